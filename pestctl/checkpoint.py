@@ -1,0 +1,55 @@
+"""Checkpoints: safetensors files that carry their own card. Saving is atomic, and loading runs no code."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+
+from pestctl import registry
+from pestctl.card import Card
+from pestctl.errors import PestError
+from pestctl.files import atomic
+from pestctl.models.detector import Detector
+
+TRAINER_PREFIX = "trainer/"  # tensors that only resuming needs
+
+
+class Checkpoint(NamedTuple):
+    card: Card
+    weights: dict[str, torch.Tensor]
+    trainer_tensors: dict[str, torch.Tensor]
+    metadata: dict[str, str]
+
+
+def save_checkpoint(
+    path: Path, card: Card, tensors: Mapping[str, torch.Tensor], metadata: Mapping[str, str] | None = None
+) -> None:
+    packed = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    with atomic(path) as scratch:
+        scratch.write_bytes(save(packed, card.to_metadata() | dict(metadata or {})))
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    try:
+        with safe_open(path, "pt") as file:
+            metadata = file.metadata()
+            card = Card.from_metadata(metadata, path)
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+    except SafetensorError as error:
+        raise PestError(f"{path}: not a pestctl checkpoint, or cut short ({error}).") from error
+    trainer = {n.removeprefix(TRAINER_PREFIX): tensors.pop(n) for n in list(tensors) if n.startswith(TRAINER_PREFIX)}
+    return Checkpoint(card, tensors, trainer, metadata)
+
+
+def load_detector(path: Path) -> tuple[Detector, Card]:
+    """The trained model on the CPU, in evaluation mode."""
+    card, weights, *_ = read_checkpoint(path)
+    detector = registry.build(card.recipe.model.name, len(card.classes), card.recipe.model.options)
+    try:
+        detector.load_state_dict(weights)
+    except RuntimeError as error:
+        raise PestError(f"{path}: the weights do not fit the model {card.recipe.model.name}. {error!s:.300}") from error
+    return detector.eval(), card

@@ -1,0 +1,55 @@
+"""The command line: which commands there are, and how a failure becomes a message and an exit status."""
+
+import json
+import sys
+from typing import NoReturn
+
+import typer
+
+from pestctl import __version__
+from pestctl.cli import ablate, catalogue, data, deploy, evaluate, pictures, predict, train
+from pestctl.errors import PestError
+from pestctl.terminal import plain
+
+# Plain help: rendering it with rich would double the time that --help takes.
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+for _module in (train, predict, evaluate, data, ablate, deploy, pictures, catalogue):
+    app.add_typer(_module.commands)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"pestctl {__version__}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
+def _root(
+    version: bool = typer.Option(False, "--version", callback=_print_version, is_eager=True, help="Show the version."),
+) -> None:
+    """Find, name and count crop pests in photos.
+
+    \b
+    Examples:
+      pestctl demo
+      pestctl predict trap.jpg --model traps
+      pestctl train --data my-photos
+    """
+
+
+def _fail(message: str, status: int, arguments: list[str]) -> NoReturn:
+    print(f"Error: {plain(message)}", file=sys.stderr)
+    if "--json" in arguments:
+        print(json.dumps({"error": message}))
+    sys.exit(status)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        app(arguments, prog_name="pestctl")
+    except PestError as error:
+        _fail(str(error), 2 if error.usage else 1, arguments)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error), 1, arguments)

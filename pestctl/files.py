@@ -1,0 +1,133 @@
+"""Writing that never loses a file, and YAML that means what was typed."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any, ClassVar
+
+import yaml
+
+from pestctl.errors import PestError
+
+MAX_YAML_BYTES = 1_000_000
+MAX_YAML_VALUES = 100_000
+MAX_YAML_DEPTH = 32
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` once it is whole and on disk."""
+    scratch = path.with_name(f".partial-{path.name}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    except OSError as error:
+        raise PestError(f"Cannot write {path}: {error.strerror or error}. Any earlier version is intact.") from error
+    finally:
+        if scratch.exists():
+            scratch.unlink()
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def is_taken(path: Path) -> bool:
+    return any(path.iterdir()) if path.is_dir() else path.exists()
+
+
+def choose_output(asked: Path | None, default: Path, overwrite: bool = False) -> Path:
+    """Where to write: the path asked for, which must be free, or else the first free one of default, default-2, ..."""
+    if asked is None:
+        numbered = (default.with_stem(f"{default.stem}-{number}") if number > 1 else default for number in count(1))
+        return next(path for path in numbered if not is_taken(path))
+    if is_taken(asked) and not overwrite:
+        raise PestError(f"{asked} already exists. Choose another place, or pass --overwrite.")
+    return asked
+
+
+def safe_name(text: str) -> str:
+    """`text` as a single file name that is valid on every system."""
+    name = re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", text).strip(". ") or "_"
+    return f"_{name}" if re.fullmatch(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?", name) else name
+
+
+def spreadsheet_text(text: str) -> str:
+    """`text` as a CSV cell that a spreadsheet will not run as a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+class _TextLoader(yaml.SafeLoader):
+    """Every scalar stays text, and a repeated key is an error."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f'the key "{key.value}" appears twice', problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+class _ValueLoader(_TextLoader):
+    """YAML 1.2 scalars. PyYAML's own 1.1 rules read `1e-2` as text and the split `4:1` as 241."""
+
+
+for _tag, _pattern in {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?(0|[1-9][0-9]*)",
+    "float": r"[-+]?([0-9]*\.[0-9]+|[0-9]+\.|[0-9]+(?=[eE]))([eE][-+]?[0-9]+)?",
+    "merge": r"<<",
+}.items():
+    _ValueLoader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"^(?:{_pattern})$"), None)
+
+
+def _refuse_oversized(source: str | bytes, place: str) -> None:
+    """Count values as they would be with every alias expanded, without expanding any."""
+    total = 0
+    anchor_sizes: dict[str | None, int] = {}
+    open_collections: list[tuple[str | None, int]] = []
+    for event in yaml.parse(source, yaml.BaseLoader):
+        if isinstance(event, yaml.AliasEvent):
+            total += anchor_sizes.get(event.anchor, MAX_YAML_VALUES + 1)  # unknown: it refers to itself
+        elif isinstance(event, yaml.ScalarEvent):
+            total += 1
+            anchor_sizes[event.anchor] = 1
+        elif isinstance(event, yaml.CollectionStartEvent):
+            open_collections.append((event.anchor, total))
+            total += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = open_collections.pop()
+            anchor_sizes[anchor] = total - start
+        if total > MAX_YAML_VALUES or len(open_collections) > MAX_YAML_DEPTH:
+            raise PestError(
+                f"{place}: past the limit of {MAX_YAML_VALUES:,} values (aliases expanded) or {MAX_YAML_DEPTH} levels."
+            )
+
+
+def parse_yaml(source: str | bytes, place: str, as_text: bool = False) -> Any:
+    """Parse within the limits. `as_text` keeps every scalar as typed, for class names such as `007` or `no`."""
+    try:
+        _refuse_oversized(source, place)
+        return yaml.load(source, _TextLoader if as_text else _ValueLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise PestError(f"{place}{line}: not valid YAML: {error.problem}.") from error
+    except (yaml.YAMLError, ValueError) as error:
+        raise PestError(f"{place}: not YAML in UTF-8: {str(error).splitlines()[0]}.") from error
+
+
+def read_yaml(path: Path, as_text: bool = False) -> Any:
+    if path.stat().st_size > MAX_YAML_BYTES:
+        raise PestError(f"{path}: past the limit of {MAX_YAML_BYTES:,} bytes for a YAML file.")
+    return parse_yaml(path.read_bytes(), str(path), as_text)

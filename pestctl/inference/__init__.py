@@ -1,0 +1,1 @@
+"""From a photo to its detections, on checkpoints and exported files alike."""

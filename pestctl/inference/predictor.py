@@ -1,0 +1,137 @@
+"""The one path from a photo to its detections: read, frame, back end, NMS, map back."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from pestctl.card import Card
+from pestctl.errors import PestError
+from pestctl.images import ImageError, Photo, read_image
+from pestctl.inference.framing import Frame, frames
+from pestctl.inference.nms import one_per_insect, suppress
+from pestctl.structures import Array, Detections, box_areas
+
+# Before NMS a frame keeps its best candidates: this many, or one for every so many pixels if that is more.
+LEAST_CANDIDATES, PIXELS_PER_CANDIDATE = 1000, 128
+
+
+class Backend(Protocol):
+    precision: str
+    batch_pixels: int  # how many input pixels it likes to be given at once
+
+    def __call__(self, images: Array, floor: float) -> Sequence[Array]:
+        """[B, H, W, 3] uint8 -> boxes, scores, labels and image indices, as a Detector's `forward` gives them."""
+
+
+class Result(NamedTuple):
+    path: Path
+    photo: Photo
+    found: Detections  # after per-class NMS
+
+
+class _Framed(NamedTuple):
+    photo: Photo
+    frames: list[Frame]
+
+
+class Predictor:
+    """Call it on a path or an RGB uint8 array; `classes[label]` names what it found."""
+
+    def __init__(self, backend: Backend, card: Card) -> None:
+        self.backend, self.card = backend, card
+        self.classes, self.threshold = card.classes, card.threshold
+
+    def __call__(self, source: str | PathLike[str] | Array, threshold: float | None = None) -> Detections:
+        """One box for each insect that scores `threshold` or more; by default, the model's own threshold."""
+        threshold = self.threshold if threshold is None else threshold
+        framed = self._frame(_as_photo(source)) if isinstance(source, np.ndarray) else self._read(Path(source))
+        return one_per_insect(self._detect([framed], threshold)[0], threshold)
+
+    def stream(self, paths: Iterable[Path], floor: float) -> Iterator[Result | ImageError]:
+        """Per-class detections from `floor` up, in order and in constant memory. Decoding overlaps inference."""
+        waiting: list[tuple[Path, _Framed | ImageError]] = []
+        pixels = 0
+        for path, framed in self._read_ahead(paths):
+            waiting.append((path, framed))
+            pixels += framed.photo.pixels.size // 3 if isinstance(framed, _Framed) else 1024
+            if pixels >= self.backend.batch_pixels:
+                yield from self._finish(waiting, floor)
+                waiting, pixels = [], 0
+        yield from self._finish(waiting, floor)
+
+    def detect_all(self, paths: Iterable[Path]) -> Iterator[Detections]:
+        """What AP is measured on: per-class detections down to the recipe's score floor."""
+        for result in self.stream(paths, min(self.card.recipe.predict.score_floor, self.threshold)):
+            if isinstance(result, ImageError):
+                raise result
+            yield result.found
+
+    def _frame(self, photo: Photo) -> _Framed:
+        return _Framed(photo, frames(photo, self.card.recipe.data, self.card.stride))
+
+    def _read(self, path: Path) -> _Framed:
+        return self._frame(read_image(path, self.card.recipe.data.least_scale))
+
+    def _read_ahead(self, paths: Iterable[Path]) -> Iterator[tuple[Path, _Framed | ImageError]]:
+        ahead: deque[tuple[Path, Future[_Framed]]] = deque()
+        depth = 1 if self.card.recipe.data.fit == "crops" else 8  # photos kept at full size can be large
+
+        def oldest() -> tuple[Path, _Framed | ImageError]:
+            path, future = ahead.popleft()
+            try:
+                return path, future.result()
+            except ImageError as error:
+                return path, error
+
+        with ThreadPoolExecutor(min(depth, 2)) as readers:
+            for path in paths:
+                ahead.append((path, readers.submit(self._read, path)))
+                if len(ahead) > depth:
+                    yield oldest()
+            while ahead:
+                yield oldest()
+
+    def _finish(self, waiting: list[tuple[Path, _Framed | ImageError]], floor: float) -> Iterator[Result | ImageError]:
+        found = iter(self._detect([framed for _, framed in waiting if isinstance(framed, _Framed)], floor))
+        for path, framed in waiting:
+            yield Result(path, framed.photo, next(found)) if isinstance(framed, _Framed) else framed
+
+    def _detect(self, photos: Sequence[_Framed], floor: float) -> list[Detections]:
+        # Only frames of one shape share a batch, so no result depends on its neighbours' padding.
+        by_shape: dict[tuple[int, ...], list[Frame]] = defaultdict(list)
+        for framed in photos:
+            for frame in framed.frames:
+                by_shape[frame.pixels.shape].append(frame)
+        found: dict[Frame, Detections] = {}
+        for (height, width, _), alike in by_shape.items():
+            size = max(1, self.backend.batch_pixels // (height * width))
+            for start in range(0, len(alike), size):
+                found |= self._run(alike[start : start + size], floor)
+        return [self._merge(framed.photo, [found[frame] for frame in framed.frames]) for framed in photos]
+
+    def _run(self, batch: list[Frame], floor: float) -> dict[Frame, Detections]:
+        images = np.stack([frame.pixels for frame in batch]) if len(batch) > 1 else batch[0].pixels[None]
+        boxes, scores, labels, owners = self.backend(images, floor)
+        candidates = Detections(boxes, scores, labels)
+        most = max(LEAST_CANDIDATES, images.shape[1] * images.shape[2] // PIXELS_PER_CANDIDATE)
+        found = {}
+        for index, frame in enumerate(batch):
+            own = candidates[owners == index]
+            found[frame] = frame.to_photo(own[np.argpartition(-own.scores, most)[:most]] if len(own) > most else own)
+        return found
+
+    def _merge(self, photo: Photo, parts: list[Detections]) -> Detections:
+        found = Detections.join(parts)
+        np.clip(found.boxes, 0, np.float32([photo.width, photo.height] * 2), out=found.boxes)  # type: ignore[arg-type]
+        return suppress(found[box_areas(found.boxes) > 0], self.card.recipe.predict.nms_iou, per_class=True)
+
+
+def _as_photo(pixels: Array) -> Photo:
+    if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3 or not pixels.size:
+        raise PestError(f"Expected an RGB uint8 array of shape [height, width, 3], got {pixels.dtype} {pixels.shape}.")
+    return Photo(np.ascontiguousarray(pixels), pixels.shape[1], pixels.shape[0])

@@ -1,0 +1,1 @@
+"""The detectors: one contract, one file each."""

@@ -1,0 +1,56 @@
+"""The positions of a feature pyramid as one flat list: level after level, row after row."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+
+def to_rows(level: Tensor) -> Tensor:
+    """[B, C, H, W] -> [B, HW, C]; free for channels-last maps."""
+    return level.permute(0, 2, 3, 1).flatten(1, 2)
+
+
+def to_map(rows: Tensor, height: int, width: int) -> Tensor:
+    """[B, HW, C] -> [B, C, H, W]."""
+    return rows.reshape(rows.shape[0], height, width, rows.shape[2]).permute(0, 3, 1, 2)
+
+
+def flatten_levels(levels: Sequence[Tensor]) -> Tensor:
+    """Each [B, C, H, W] -> [B, P, C]."""
+    return torch.cat([to_rows(level) for level in levels], 1)
+
+
+class Grid:
+    """Where each of the P positions lies."""
+
+    def __init__(self, levels: Sequence[Tensor], strides: Sequence[int]) -> None:
+        self.shapes = [(level.shape[2], level.shape[3]) for level in levels]
+        self.counts = [height * width for height, width in self.shapes]
+        self.level_strides = tuple(strides)
+        parts = []
+        for level, ((height, width), stride) in enumerate(zip(self.shapes, strides, strict=True)):
+            place = torch.arange(height * width, device=levels[0].device)
+            one = torch.ones_like(place)
+            parts.append(
+                torch.stack([place % width, place // width, one * width, one * height, one * level, one * stride])
+            )
+        table = torch.cat(parts, 1).T
+        self.cells = table[:, 0:2]  # [P, 2] column and row
+        self.sizes = table[:, 2:4]  # [P, 2] width and height of the position's level
+        self.levels = table[:, 4]  # [P]
+        self.strides = table[:, 5:6].float()  # [P, 1]
+        self.positions = table.shape[0]
+
+    @property
+    def centres(self) -> Tensor:
+        """[P, 2] x and y in input pixels."""
+        return (self.cells + 0.5) * self.strides
+
+    def split(self, rows: Tensor) -> list[Tensor]:
+        """[B, P, C] -> each [B, C, H, W]."""
+        return [to_map(part, *shape) for part, shape in zip(rows.split(self.counts, 1), self.shapes, strict=True)]
+
+    def level_means(self, rows: Tensor) -> Tensor:
+        """[B, P, C] -> [B, L, C]."""
+        return torch.stack([part.mean(1) for part in rows.split(self.counts, 1)], 1)

@@ -1,0 +1,107 @@
+"""The head that every pyramid detector is given: dense here, sparse in `sparse_head`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Literal, NamedTuple
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from pestctl.nn.grid import Grid, flatten_levels
+from pestctl.nn.losses import prior_logit
+from pestctl.nn.tower import Norm, Tower
+from pestctl.schema import Settings
+
+Equation = Literal["noise", "otsu", "ratio", "fusion"]
+
+
+class HeadOptions(Settings):
+    head: Literal["dense", "sparse"] = "dense"
+    width: int = Field(256, ge=8, le=2048, multiple_of=8)
+    depth: int = Field(4, ge=1, le=16)
+    norm: Norm = "none"  # of the dense head; the sparse head always has BatchNorm per level
+    # The rest are for the sparse head.
+    fusion: Literal["none", "add", "dgff"] = "dgff"
+    mask_threshold: Literal["otsu"] | Annotated[float, Field(gt=0, lt=1)] = "otsu"
+    mask_ratio: Literal["adaptive"] | Annotated[float, Field(gt=0, le=1)] = "adaptive"  # share of positions kept
+    printed: bool | tuple[Equation, ...] = False  # follow the paper to the letter: everywhere, or in these places
+
+    def as_printed(self, equation: Equation) -> bool:
+        return self.printed if isinstance(self.printed, bool) else equation in self.printed
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What a detector asks of its head at each position."""
+
+    logits: int
+    boxes: int
+    logit_bias: float = prior_logit()
+    box_bias: float = 0
+    logit_rest: float = -8  # what an inactive position predicts
+    box_rest: float = 0
+    kernel: int = 3  # of the predictors
+    shared: bool = False  # one tower and one mask for both, as in a proposal head
+
+    def per_tower(self, logit: float, box: float) -> list[Tensor]:
+        parts = [torch.full((self.logits,), float(logit)), torch.full((self.boxes,), float(box))]
+        return [torch.cat(parts)] if self.shared else parts
+
+
+class Gates(NamedTuple):
+    """The masks of a sparse head; M is the number of towers, the class tower first."""
+
+    logits: Tensor  # [B, P, M]
+    thresholds: Tensor  # [B, L, M]
+    masks: Tensor  # [B, P, M] 0 or 1, with a straight-through gradient in training
+
+
+class Maps(NamedTuple):
+    """Predictions at every position, in float32."""
+
+    logits: Tensor  # [B, P, Outputs.logits]
+    boxes: Tensor  # [B, P, Outputs.boxes]
+    gates: Gates | None = None
+    fusion: Sequence[tuple[Tensor, Tensor]] = ()  # per level: the class tower's features before and after fusion
+
+
+class Rows(NamedTuple):
+    """Predictions at the positions that were computed, in float32."""
+
+    images: Tensor  # [N]
+    positions: Tensor  # [N]
+    logits: Tensor  # [N, Outputs.logits]
+    boxes: Tensor  # [N, Outputs.boxes]
+
+
+class Head(nn.Module):
+    def __init__(self, outputs: Outputs, towers: Sequence[Tower]) -> None:
+        super().__init__()
+        self.outputs = outputs
+        self.towers = nn.ModuleList(towers)
+
+    def _logits_and_boxes(self, per_tower: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+        return per_tower[0][..., : self.outputs.logits].float(), per_tower[-1][..., -self.outputs.boxes :].float()
+
+    def forward(self, levels: Sequence[Tensor], grid: Grid) -> Maps:
+        """Every position, differentiably: for the loss and for heat maps."""
+        per_tower = [flatten_levels([tower(x, level) for level, x in enumerate(levels)]) for tower in self.towers]
+        return Maps(*self._logits_and_boxes(per_tower))
+
+    def rows(self, levels: Sequence[Tensor], grid: Grid) -> Rows:
+        """The positions worth decoding: for inference."""
+        maps = self(levels, grid)
+        index = torch.arange(maps.logits.shape[0] * grid.positions, device=maps.logits.device)
+        return Rows(
+            index // grid.positions, index % grid.positions, maps.logits.flatten(0, 1), maps.boxes.flatten(0, 1)
+        )
+
+    def loss(self, maps: Maps, positives: Tensor, grid: Grid) -> dict[str, Tensor]:
+        """The head's own terms, given the positions [B, P] that the detector's assigner made positive."""
+        return {}
+
+
+def dense_head(options: HeadOptions, levels: int, outputs: Outputs) -> Head:
+    biases = outputs.per_tower(outputs.logit_bias, outputs.box_bias)
+    return Head(outputs, [Tower(options.width, options.depth, options.norm, levels, b, outputs.kernel) for b in biases])

@@ -1,0 +1,172 @@
+"""A recipe: everything that decides a training run, as YAML with `--set` overrides."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from pestctl import registry
+from pestctl.errors import PestError, suggestion
+from pestctl.files import parse_yaml, read_yaml
+from pestctl.schema import Settings, flatten, validate
+
+_PACKAGE = Path(__file__).parent
+SHIPPED = _PACKAGE / "recipes" if (_PACKAGE / "recipes").is_dir() else _PACKAGE.parent / "recipes"  # wheel, checkout
+STUDIES = SHIPPED / "studies"
+
+Share = Annotated[float, Field(ge=0, le=1)]
+SplitScheme = Literal["official", "4:1", "7:3"]
+
+
+class ModelSettings(Settings):
+    """`name` is a registry name; every other key is one of that model's options."""
+
+    model_config = ConfigDict(extra="allow")
+    name: str
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+
+class DataSettings(Settings):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+    path: str | None = None
+    classes: str | None = None  # a file of class names, for labels that are numbers
+    encoding: str | None = None
+    split: SplitScheme = "official"
+    split_seed: NonNegativeInt = 0  # apart from train.seed, so that every seed of a study meets the same photos
+    stratify: bool = True  # false: the plain random split of the CLT paper
+    val_share: float = Field(0.1, gt=0, lt=1)  # taken from train when the data has no val split
+    val_is_test: bool = False  # treat the data's val split as the test set, and take val from train
+    negatives: str | None = None  # a folder of pest-free photos
+    size: int = Field(640, ge=32, le=4096)
+    # letterbox: the longer side becomes `size`; stretch: both do; crops: the photo is resized by `scale` only,
+    # training takes `size`-pixel crops of it, and prediction sees all of it.
+    fit: Literal["letterbox", "stretch", "crops"] = "letterbox"
+    scale: float | None = Field(None, gt=0, le=8)  # for crops; unset, it makes the median object `object_size` pixels
+    object_size: PositiveFloat = 28
+
+    def input_size(self, width: int, height: int) -> tuple[int, int]:
+        """The size at which the model sees a photo."""
+        if self.fit == "stretch":
+            return self.size, self.size
+        scale = (self.scale or 1) if self.fit == "crops" else self.size / max(width, height)
+        return max(1, round(width * scale)), max(1, round(height * scale))
+
+    def least_scale(self, width: int, height: int) -> float:
+        """How far a photo may be reduced while it is decoded."""
+        new_width, new_height = self.input_size(width, height)
+        return max(new_width / width, new_height / height)
+
+
+class AugmentSettings(Settings):
+    flip: Share = 0.5
+    turn: Share = 0  # chance of a random quarter turn, for photos taken from above
+    zoom: tuple[PositiveFloat, PositiveFloat] = (1, 1)
+    aspect: float = Field(0, ge=0, lt=1)
+    hsv: tuple[Share, Share, Share] = (0, 0, 0)
+    mosaic: Share = 0
+    mixup: Share = 0  # of the mosaics
+    mosaic_until: Share = 0.7  # of the schedule
+    background: Share = 0  # share of samples cut from the photos' own pest-free parts
+
+
+class TrainSettings(Settings):
+    epochs: PositiveInt = 12
+    minutes: PositiveFloat | None = None  # when set, the schedule follows the clock instead of `epochs`
+    batch_size: PositiveInt = 8  # over all processes
+    seed: NonNegativeInt = 0
+    weights: str | None = None  # an earlier run or an official YOLOX file
+    needs_weights: bool = False
+    optimizer: Literal["sgd", "nesterov", "adamw"] = "adamw"
+    lr: PositiveFloat = 1e-3
+    lr_batch_size: PositiveInt | None = None  # when set, `lr` is for this batch size and scales with the real one
+    backbone_lr: NonNegativeFloat = 1  # as a multiple of `lr`
+    momentum: float = Field(0.9, gt=0, lt=1)
+    weight_decay: NonNegativeFloat = 0.05
+    schedule: Literal["cosine", "step", "yolox"] = "cosine"
+    warmup: Share = 0.05  # of the schedule
+    warmup_steps: NonNegativeInt = 0  # when set, replaces `warmup`
+    frozen: Share = 0  # share of the schedule with the backbone frozen
+    frozen_batch_size: PositiveInt | None = None
+    clip: PositiveFloat | None = 10
+    ema: float = Field(0.99, ge=0, lt=1)
+    rebalance: Share = 0  # repeat photos of classes rarer than this share (LVIS repeat factors)
+    validations: PositiveInt = 4  # spread evenly over the schedule
+    workers: NonNegativeInt | None = None  # loader processes; unset, by device and core count
+
+
+class PredictSettings(Settings):
+    score_floor: Share = 0.05  # the lowest score kept when measuring AP
+    nms_iou: Share = 0.5
+
+
+class Recipe(Settings):
+    model: ModelSettings
+    data: DataSettings = Field(default_factory=DataSettings)
+    augment: AugmentSettings = Field(default_factory=AugmentSettings)
+    train: TrainSettings = Field(default_factory=TrainSettings)
+    predict: PredictSettings = Field(default_factory=PredictSettings)
+
+    def flat(self) -> dict[str, Any]:
+        return flatten(self.model_dump(mode="json"))
+
+    def changed(self, overrides: Mapping[str, Any], place: str = "--set") -> "Recipe":
+        """A copy with dotted keys such as "train.lr" replaced."""
+        return _from_flat(self.flat() | flatten(overrides), place)
+
+    def resolved(self) -> "Recipe":
+        """A copy with every model option checked and spelt out, so that later defaults cannot change it."""
+        options = registry.resolve_options(self.model.name, self.model.options)
+        return self.changed({"model": options.model_dump(mode="json")})
+
+    def to_yaml(self) -> str:
+        return yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+
+
+def _from_flat(values: Mapping[str, Any], place: str) -> Recipe:
+    sections: dict[str, Any] = {}
+    for key, value in values.items():
+        section, _, name = key.partition(".")
+        if section in Recipe.model_fields and not name:
+            if value is not None:
+                example = "model.name" if section == "model" else f"{section}.KEY"
+                raise PestError(f'{place}: "{section}" is a section. Set "{example}" instead.', usage=True)
+        else:
+            sections.setdefault(section, {})[name] = value
+    return validate(Recipe, sections, place)
+
+
+def parse_overrides(settings: Iterable[str]) -> dict[str, Any]:
+    """["train.lr=1e-2"] -> {"train.lr": 0.01}."""
+    overrides = {}
+    for setting in settings:
+        key, equals, value = setting.partition("=")
+        if not equals:
+            raise PestError(f'--set "{setting}" has no value. Write KEY=VALUE, as in train.epochs=20.', usage=True)
+        overrides[key.strip()] = parse_yaml(value, f"--set {key}")
+    return overrides
+
+
+def shipped_names() -> list[str]:
+    paths = (path for path in SHIPPED.rglob("*.yaml") if path.parent != STUDIES)
+    return sorted(path.relative_to(SHIPPED).with_suffix("").as_posix() for path in paths)
+
+
+def recipe_path(source: str) -> Path:
+    """The user's file, or else the shipped recipe of that name."""
+    if Path(source).is_file():
+        return Path(source)
+    if source not in shipped_names():
+        raise PestError(f'No recipe file or name "{source}". {suggestion(source, shipped_names())}', usage=True)
+    return SHIPPED / f"{source}.yaml"
+
+
+def load_recipe(source: str) -> Recipe:
+    values = read_yaml(recipe_path(source))
+    if not isinstance(values, dict):
+        raise PestError(f"{source}: not a recipe. `pestctl recipes photos` prints one to start from.", usage=True)
+    return _from_flat(flatten(values), source)

@@ -1,0 +1,47 @@
+"""The run folder, and how a MODEL argument finds its file."""
+
+from pathlib import Path
+
+from pestctl.errors import PestError
+from pestctl.terminal import say
+
+RUNS = Path("runs")
+BUNDLED = Path(__file__).parent / "weights"
+
+RECIPE = "recipe.yaml"
+BEST = "model.safetensors"
+LAST = "last.safetensors"
+METRICS = "metrics.csv"
+REPORT = "report.html"
+SUMMARY = "summary.json"  # written last: it marks the run as finished
+
+
+def newest_run() -> Path | None:
+    """The run directly under ./runs that finished last."""
+    finished = [summary for summary in RUNS.glob(f"*/{SUMMARY}") if summary.with_name(BEST).is_file()]
+    return max(finished, key=lambda summary: summary.stat().st_mtime_ns).parent if finished else None
+
+
+def bundled_names() -> list[str]:
+    return sorted(path.stem for path in BUNDLED.glob("*.safetensors"))
+
+
+def find_model(model: str | Path | None) -> Path:
+    """The checkpoint or exported file that `model` means; None is the newest run."""
+    if model is None:
+        model = newest_run()
+        if model is None:
+            raise PestError(
+                "No finished run under ./runs. Train one with `pestctl train --data DIR`, try `pestctl demo`, "
+                "or name a model with --model (`--model traps` counts insects on sticky traps)."
+            )
+        say(f"Using the newest run, {model}")
+    for path in (Path(model), Path(model) / BEST):
+        if path.is_file():
+            return path
+    if str(model) in bundled_names():
+        return BUNDLED / f"{model}.safetensors"
+    raise PestError(
+        f'No trained model at "{model}". Give a run folder with a {BEST}, a checkpoint, an exported file, '
+        f"or the name of bundled weights ({', '.join(bundled_names())})."
+    )

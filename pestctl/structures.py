@@ -1,0 +1,93 @@
+"""The plain NumPy values that pass between layers. Boxes are x1, y1, x2, y2 in pixels of the upright photo."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Sample:
+    """A labelled photo. No boxes means that it is known to be pest-free."""
+
+    path: Path
+    width: int
+    height: int
+    boxes: Array  # [N, 4] float64
+    labels: Array  # [N] int64, positions in DataSet.classes
+    ignored: Array  # [N] bool; difficult or crowd: neither a miss nor a false alarm
+    coco_id: int | str | None = None  # the image's id in the COCO file it came from
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """Something wrong with an input file, and what was done about it."""
+
+    file: str
+    problem: str
+    action: str
+
+
+@dataclass(frozen=True, eq=False)
+class DataSet:
+    root: Path
+    classes: tuple[str, ...]
+    splits: dict[str, list[Sample]]  # those of "train", "val" and "test" that exist
+    problems: list[Problem] = field(default_factory=list)
+    synthetic: bool = False  # drawn by the demo
+    leaked: frozenset[Path] = frozenset()  # val and test photos with a twin in an earlier split
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Detections:
+    """What was found in one photo."""
+
+    boxes: Array  # [N, 4] float32
+    scores: Array  # [N] float32, 0 to 1
+    labels: Array  # [N] int64
+
+    def __post_init__(self) -> None:
+        if self.boxes.shape != (len(self.scores), 4) or self.labels.shape != self.scores.shape:
+            raise ValueError(f"Shapes disagree: {self.boxes.shape}, {self.scores.shape}, {self.labels.shape}")
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, rows: Array | slice) -> "Detections":
+        return Detections(self.boxes[rows], self.scores[rows], self.labels[rows])
+
+    @staticmethod
+    def empty() -> "Detections":
+        return Detections(np.zeros((0, 4), np.float32), np.zeros(0, np.float32), np.zeros(0, np.int64))
+
+    @staticmethod
+    def join(parts: Sequence["Detections"]) -> "Detections":
+        every = [Detections.empty(), *parts]
+        return Detections(
+            np.concatenate([part.boxes for part in every]),
+            np.concatenate([part.scores for part in every]),
+            np.concatenate([part.labels for part in every]),
+        )
+
+
+def box_areas(boxes: Array) -> Array:
+    """[..., 4] -> [...]."""
+    return (boxes[..., 2:] - boxes[..., :2]).clip(min=0).prod(-1)
+
+
+def box_overlaps(first: Array, second: Array) -> Array:
+    """Area shared by each pair: [N, 4], [M, 4] -> [N, M]."""
+    near = np.maximum(first[:, None, :2], second[None, :, :2])
+    far = np.minimum(first[:, None, 2:], second[None, :, 2:])
+    return (far - near).clip(min=0).prod(-1)
+
+
+def box_ious(first: Array, second: Array) -> Array:
+    """[N, 4], [M, 4] -> [N, M]."""
+    shared = box_overlaps(first, second)
+    return shared / np.maximum(box_areas(first)[:, None] + box_areas(second) - shared, 1e-9)

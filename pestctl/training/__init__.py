@@ -1,0 +1,1 @@
+"""Batches, the schedule and the loop."""

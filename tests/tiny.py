@@ -1,0 +1,37 @@
+"""Every registry model at a size that tests can afford."""
+
+import torch
+
+from pestctl import registry
+from pestctl.card import Card
+from pestctl.checkpoint import save_checkpoint
+from pestctl.recipe import Recipe
+
+CLASSES = ("aphid", "beetle", "moth")
+NAMES = list(registry.MODELS)
+
+
+def tiny_options(name):
+    if "yolox" in name:
+        return {"width": 0.125, "depth": 0.33}
+    if name == "scout-accurate":
+        return {"backbone": "test_vit", "pretrained": False, "width": 32, "depth": 1}
+    backbone = {"backbone": "test_resnet", "pretrained": False, "frozen_stride": 0, "frozen_norm": False}
+    return backbone | {"width": 32, "depth": 2}
+
+
+def tiny_model(name, **options):
+    torch.manual_seed(0)
+    return registry.build(name, len(CLASSES), tiny_options(name) | options)
+
+
+def tiny_recipe(name, **overrides):
+    return Recipe(model={"name": name, **tiny_options(name)}, data={"size": 128}).changed(overrides).resolved()
+
+
+def save_tiny(path, name, detector=None, **card):
+    """Write a checkpoint of `detector`, or of a tiny model with random weights."""
+    detector = detector or tiny_model(name)
+    card = {"recipe": tiny_recipe(name), "classes": CLASSES, "stride": detector.stride} | card
+    save_checkpoint(path, Card(**card), detector.state_dict())
+    return path
