@@ -1,0 +1,118 @@
+"""Every score of one set of detections on one split."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pestctl.metrics.average_precision import SIZES, AveragePrecision, average_precision, detection_cap
+from pestctl.metrics.matching import Found, Objects
+from pestctl.metrics.operating_point import OperatingPoint
+from pestctl.metrics.threshold import ThresholdCurve
+from pestctl.recipe import PredictSettings
+from pestctl.structures import Array, Detections, Sample
+
+DEFAULT_FLOOR = PredictSettings().score_floor
+
+
+def distinct_names(classes: Sequence[str]) -> tuple[str, ...]:
+    """The names as they are, but for a repeated one: moth, moth (2), moth (3)."""
+    names: list[str] = []
+    repeats: Counter[str] = Counter()
+    for name in classes:
+        distinct = name
+        while distinct in names or (distinct != name and distinct in classes):
+            repeats[name] += 1
+            distinct = f"{name} ({repeats[name] + 1})"
+        names.append(distinct)
+    return tuple(names)
+
+
+class Scores:
+    """Made by `score`. Each part is worked out when it is first asked for. AP and rates are percentages."""
+
+    def __init__(
+        self,
+        samples: Sequence[Sample],
+        detections: Sequence[Detections],
+        classes: Sequence[str],
+        threshold: float | None,
+        floor: float,
+    ) -> None:
+        if len(samples) != len(detections):
+            raise ValueError(f"{len(samples)} samples, but detections for {len(detections)}")
+        self.samples, self.detections, self.classes = samples, detections, distinct_names(classes)
+        self._objects, self._found, self._floor = Objects.of(samples), Found.of(detections), floor
+        self.threshold = self.curve.best_threshold() if threshold is None else threshold
+
+    @cached_property
+    def coco(self) -> AveragePrecision:
+        return average_precision(self._objects, self._found, len(self.classes), detection_cap(self._objects))
+
+    @cached_property
+    def curve(self) -> ThresholdCurve:
+        return ThresholdCurve.of(self._objects, self.detections, self._floor)
+
+    @cached_property
+    def point(self) -> OperatingPoint:
+        return OperatingPoint.at(self.threshold, self._objects, self.detections)
+
+    @property
+    def ap(self) -> float:
+        """0 on a split with no objects, where `summary` gives None."""
+        return self.coco.mean() or 0.0
+
+    @property
+    def ap50(self) -> float:
+        return self.coco.mean(iou=0.5) or 0.0
+
+    def on_photos(self, kept: Array) -> AveragePrecision:
+        """AP on some of the photos only; `kept` has a bool for each."""
+        objects, found = self._objects[kept[self._objects.photos]], self._found[kept[self._found.photos]]
+        return average_precision(objects, found, len(self.classes), self.coco.cap)
+
+    def by_frequency(self, training_counts: Array) -> dict[str, Any]:
+        """AP on the rare classes, which have fewer training boxes than the median class here, and on the rest."""
+        present = self.coco.objects[0] > 0
+        median = float(np.median(training_counts[present])) if present.any() else 0.0
+        rare = training_counts < median
+        return {
+            "ap_frequent": self.coco.mean(classes=~rare),
+            "ap_rare": self.coco.mean(classes=rare),
+            "rare_below": int(np.ceil(median)),
+        }
+
+    def summary(self) -> dict[str, Any]:
+        per_class = {
+            name: {"ap": self.coco.mean(classes=label), "ap50": self.coco.mean(iou=0.5, classes=label)}
+            | self.point.figures(label)
+            for label, name in enumerate(self.classes)
+        }
+        sizes = dict(zip(SIZES, self.coco.objects.sum(1).tolist(), strict=True))
+        return {
+            **self.coco.figures(),
+            "images": len(self.samples),
+            **{f"objects_{size}": count for size, count in sizes.items() if size != "all"},
+            "max_detections": self.coco.cap,
+            "threshold": self.threshold,
+            **self.point.figures(),
+            "detection_rate": self.point.detection_rate(),
+            "per_class": per_class,
+            "confusion": self.point.confusion(len(self.classes)).tolist(),
+        }
+
+
+def score(
+    samples: Sequence[Sample],
+    detections: Sequence[Detections],
+    classes: Sequence[str],
+    threshold: float | None,
+    floor: float = DEFAULT_FLOOR,
+) -> Scores:
+    """Score per-class detections, one entry for each sample. The labels of both are positions in `classes`.
+
+    A `threshold` of None is chosen on these samples, and is no lower than `floor`, where the detections were cut off.
+    """
+    return Scores(samples, detections, classes, threshold, floor)
