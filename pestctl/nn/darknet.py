@@ -1,0 +1,54 @@
+"""CSPDarknet, the backbone of YOLOX."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from pestctl.nn.blocks import CSP, SPP, Conv, conv3x3
+
+# bgr: blue first, 0 to 255, as official weights since August 2021 expect. imagenet: normalised RGB, as older ones do.
+InputConvention = Literal["bgr", "imagenet"]
+
+
+class Focus(nn.Module):
+    """[B, H, W, 3] uint8 RGB -> [B, channels, H/2, W/2], by stacking each 2×2 block of pixels and convolving."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, channels: int, convention: InputConvention) -> None:
+        super().__init__()
+        self.convention = convention
+        self.conv = Conv(12, channels, 3)
+        self.register_buffer("mean", torch.tensor([0.485, 0.456, 0.406]) * 255, persistent=False)
+        self.register_buffer("std", torch.tensor([0.229, 0.224, 0.225]) * 255, persistent=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        pixels = images.float()
+        pixels = pixels.flip(3) if self.convention == "bgr" else (pixels - self.mean) / self.std
+        # Down before across, unlike pixel_unshuffle: official weights depend on this order.
+        stacked = torch.cat([pixels[:, row::2, column::2] for column in (0, 1) for row in (0, 1)], 3)
+        return self.conv(stacked.permute(0, 3, 1, 2))
+
+
+class CSPDarknet(nn.Module):
+    """Gives features at strides 4, 8, 16 and 32, with `channels` channels."""
+
+    def __init__(self, stem: int, repeats: int, depthwise: bool, convention: InputConvention) -> None:
+        super().__init__()
+        self.channels = [2 * stem, 4 * stem, 8 * stem, 16 * stem]
+        self.stem = Focus(stem, convention)
+        self.stages = nn.ModuleList()
+        for channels, count in zip(self.channels, (repeats, 3 * repeats, 3 * repeats, repeats), strict=True):
+            is_last = channels == self.channels[-1]
+            stage = nn.Sequential(conv3x3(channels // 2, channels, depthwise, stride=2))
+            if is_last:
+                stage.append(SPP(channels))
+            self.stages.append(stage.append(CSP(channels, channels, count, depthwise, shortcut=not is_last)))
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        features = [self.stem(images)]
+        for stage in self.stages:
+            features.append(stage(features[-1]))
+        return features[1:]
