@@ -22,7 +22,7 @@ class Anchors(nn.Module):
         self.register_buffer("shapes", torch.tensor(shapes), persistent=False)  # [A, 2]
 
     def at(self, grid: Grid, positions: Tensor, which: Tensor) -> Tensor:
-        """[N, 4]: anchor `which` [N] of each of `positions` [N]."""
+        """[..., 4]: anchor `which` [...] of each of `positions` [...]."""
         return geometry.around(grid.centres[positions], self.shapes[which] * grid.strides[positions])
 
     def everywhere(self, grid: Grid) -> Tensor:
@@ -45,3 +45,17 @@ def match_by_iou(
         return matches
     strongest, claimant = torch.where(ious == ious.amax(2, keepdim=True), ious, 0).max(1)
     return torch.where(strongest > least_claim, claimant, matches)
+
+
+def sample_matches(matches: Tensor, count: int, positive_share: float) -> tuple[Tensor, Tensor]:
+    """Draw `count` of each image's `matches` [B, K]: positives up to their share, then BACKGROUND.
+
+    Returns their indices [B, count] and their matches, which are IGNORED where an image had too few to draw.
+    """
+    count = min(count, matches.shape[1])
+    luck = torch.rand(matches.shape, device=matches.device)
+    positive = matches >= 0
+    luckiest = torch.where(positive, luck, -1).topk(max(1, int(count * positive_share))).indices
+    chosen = positive & torch.zeros_like(positive).scatter(1, luckiest, True)
+    priority, index = torch.where(chosen, 2, torch.where(matches == BACKGROUND, luck, -1)).topk(count)
+    return index, torch.where(priority >= 0, matches.gather(1, index), IGNORED)
