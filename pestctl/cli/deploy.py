@@ -1,3 +1,75 @@
-from typer import Typer
+"""The `profile` and `export` commands."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from pestctl.cli.common import Device, Json, Plugins, Precision, emit
 
 commands = Typer()
+
+
+@commands.command()
+def profile(
+    models: Annotated[
+        list[str] | None,
+        Argument(help="Runs, checkpoints, ONNX files or model names. Default: the newest run and the papers' models."),
+    ] = None,
+    size: Annotated[int | None, Option(min=32, max=4096, help="The input's longer side. Default: the model's.")] = None,
+    classes: Annotated[int, Option(min=1, max=10_000, help="How many classes an untrained model has.")] = 102,
+    images: Annotated[
+        Path | None, Option(exists=True, help="Photos to average over. Default: a few from the run's data.")
+    ] = None,
+    ratio: Annotated[float, Option(min=0, max=100, help="Percent of positions active in untrained masks.")] = 10,
+    seconds: Annotated[float, Option(min=0, max=3600, help="About how long to time each model.")] = 1.5,
+    force_sparse: Annotated[
+        bool, Option("--force-sparse", help="Time the sparse path even where the dense one is faster.")
+    ] = False,
+    device: Device = "auto",
+    precision: Precision = "auto",
+    plugin: Plugins = None,
+    as_json: Json = False,
+) -> None:
+    """Measure parameters, arithmetic and speed.
+
+    \b
+    Examples:
+      pestctl profile
+      pestctl profile runs/rice rice.onnx --images photos
+      pestctl profile yolox-s clt-yolox --size 640 --classes 102
+    """
+    from pestctl.workflows.profile import profile
+
+    result = profile(
+        models or (), size, classes, images, device, precision, force_sparse=force_sparse, ratio=ratio, seconds=seconds
+    )
+    emit(result, as_json, _show_profile)
+
+
+def _show_profile(result: dict[str, Any]) -> None:
+    from pestctl.card import SYNTHETIC_NOTICE
+    from pestctl.terminal import plain, table
+
+    models = result["models"]
+    headers = ["Model", "Size", "Params M", "GMACs", "GFLOPs", "thop G", "Active %", "ms", "FPS", "Type"]
+    table(headers, map(_profile_row, models))
+    if learnt := [model for model in models if model["masks"] not in (None, "assumed")]:
+        strides = sorted({stride for model in learnt for stride in model["active_by_stride"]}, key=int)
+        rows = [[model["name"], *map(model["active_by_stride"].get, strides)] for model in learnt]
+        table(["Active % at stride", *strides], rows)
+    print("GMACs: the multiply-adds that ran. GFLOPs: twice that. thop G: 2 x thop, on a square input.")
+    print("ms and FPS: from a decoded image to final boxes, at batch 1.")
+    if any(model["masks"] == "assumed" for model in models):
+        print("* Assumed, not learnt: real masks need trained weights and photos (--images). --ratio sets the share.")
+    for model in models:
+        if model["trained"]:
+            inputs = f"averaged over {model['photos']} photos" if model["photos"] else "measured on noise; try --images"
+            print(plain(f"{model['name']}: {inputs}.{f' {SYNTHETIC_NOTICE}.' * model['synthetic']}"))
+
+
+def _profile_row(model: dict[str, Any]) -> list[object]:
+    costs = [f"{model['params'] / 1e6:.3f}", f"{model['gmacs']:.2f}", f"{model['gflops']:.2f}"]
+    active = f"{model['active_ratio']:.1f}{'*' * (model['masks'] == 'assumed')}"
+    speed = [model["latency_ms"], model["fps"], model["precision"]]
+    return [model["name"], model["size"], *costs, f"{model['gflops_thop']:.3f}", active, *speed]

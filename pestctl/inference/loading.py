@@ -1,9 +1,20 @@
 """From a MODEL argument to a ready predictor. The back end is chosen by the file's name."""
 
+from importlib.util import find_spec
 from pathlib import Path
 
+from pestctl.errors import PestError
 from pestctl.inference.predictor import Predictor
 from pestctl.runs import find_model
+
+
+def is_exported(path: Path) -> bool:
+    return path.suffix.lower() == ".onnx"
+
+
+def require_onnx(*packages: str) -> None:
+    if missing := [package for package in packages if find_spec(package) is None]:
+        raise PestError(f'ONNX files need {" and ".join(missing)}. Install the extra: pip install "pestctl[onnx]"')
 
 
 def load(model: str | Path | None = None, device: str = "auto", precision: str = "auto") -> Predictor:

@@ -12,7 +12,7 @@ from pestctl.structures import Array
 class TorchBackend:
     """Works on its own copy, so the detector that it was given is left as it was."""
 
-    def __init__(self, detector: Detector, hardware: Hardware) -> None:
+    def __init__(self, detector: Detector, hardware: Hardware, force_sparse: bool = False) -> None:
         self.hardware, self.precision = hardware, hardware.precision
         self.batch_pixels = 2**19 if hardware.device.type == "cpu" else 2**23
         self.detector = copy.deepcopy(detector).eval().requires_grad_(False)

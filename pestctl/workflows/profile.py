@@ -1,0 +1,165 @@
+"""Parameters, arithmetic and speed of models, trained or not."""
+
+from collections.abc import Iterator, Sequence
+from math import ceil
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pestctl import registry
+from pestctl.card import Card
+from pestctl.errors import PestError, suggestion
+from pestctl.images import Photo, find_images, read_image, resize
+from pestctl.inference.framing import frames
+from pestctl.inference.loading import is_exported
+from pestctl.inference.predictor import Predictor
+from pestctl.inference.probes import noise, own_photos
+from pestctl.metrics.cost import average_work, latency
+from pestctl.recipe import Recipe, load_recipe, shipped_names
+from pestctl.runs import bundled_names, find_model, newest_run
+from pestctl.terminal import progress, say
+
+PAPERS_MODELS = (
+    *(f"{base}{head}" for base in ("retinanet", "faster-rcnn", "fsaf", "centernet") for head in ("", "-ascbf")),
+    *("querydet", "retinanet-mobilenetv4", "yolox-s", "yolox-s-cbam-c2f", "clt-yolox"),
+)
+PAPERS_CLASSES = 102
+ASSUMED_PERCENT = 10.0
+OWN_PHOTOS = 8  # taken from a trained model's data when none are given
+
+
+class _Settings(NamedTuple):
+    size: int | None
+    classes: int
+    photos: Sequence[Path]
+    device: str
+    precision: str
+    force_sparse: bool
+    ratio: float
+    seconds: float
+
+
+class _Subject(NamedTuple):
+    predictor: Predictor
+    counter: Any  # a TorchCounter or an OnnxCounter
+    photos: Sequence[Path]  # none: a square of noise
+    masks: str | None  # what decided the active positions; None for a dense model
+
+
+def profile(
+    models: Sequence[str] = (),
+    size: int | None = None,
+    classes: int | None = None,
+    images: Path | None = None,
+    device: str = "auto",
+    precision: str = "auto",
+    photos: Sequence[Path] = (),
+    force_sparse: bool = False,
+    ratio: float = ASSUMED_PERCENT,
+    seconds: float = 1.5,
+) -> dict[str, Any]:
+    """Measure each model on `photos` or those under `images`, timing it for about `seconds`.
+
+    A registry name has random weights and `classes` classes, and its masks are set to `ratio` percent.
+    """
+    if images is not None:
+        photos = [images] if images.is_file() else find_images(images)
+        if not photos:
+            raise PestError(f"No photos in {images}. Give --images a folder of photos.")
+    if not models and (run := newest_run()):
+        say(f"Starting with the newest run, {run}")
+        models = [str(run), *PAPERS_MODELS]
+    sources = [(str(model), _locate(str(model))) for model in models or PAPERS_MODELS]
+    settings = _Settings(size, classes or PAPERS_CLASSES, photos, device, precision, force_sparse, ratio, seconds)
+    rows = []
+    with progress("Profiling") as update:
+        for done, (name, path) in enumerate(sources):
+            update(done / len(sources), name)
+            subject = _onnx_subject(path, settings) if path and is_exported(path) else _subject(name, path, settings)
+            rows.append({"name": name, "trained": path is not None} | _measure(subject, seconds))
+    return {"models": rows}
+
+
+def _locate(model: str) -> Path | None:
+    """The model's file, or None for a registry name."""
+    if model in registry.MODELS:
+        return None
+    if not Path(model).exists() and Path(model).name == model and model not in bundled_names():
+        hint = suggestion(model, [*registry.MODELS, *bundled_names()])
+        raise PestError(f'"{model}" is neither a file, a run nor a model\'s name. {hint}', usage=True)
+    return find_model(model)
+
+
+def _paper_recipe(name: str) -> Recipe:
+    shipped = f"paper/{name}"
+    return load_recipe(shipped) if shipped in shipped_names() else Recipe.model_validate({"model": {"name": name}})
+
+
+def _fitted(card: Card, settings: _Settings) -> tuple[Card, Sequence[Path]]:
+    """The card at the size asked for, and the photos to measure it on."""
+    photos = settings.photos or own_photos(card, OWN_PHOTOS)
+    changes: dict[str, Any] = {} if settings.size is None else {"data.size": settings.size}
+    if not photos:
+        changes["data.fit"] = "letterbox"  # the square of noise goes in as it is
+    return card.model_copy(update={"recipe": card.recipe.changed(changes, "--size")}), photos
+
+
+def _subject(name: str, path: Path | None, settings: _Settings) -> _Subject:
+    import torch
+
+    from pestctl.checkpoint import load_detector
+    from pestctl.inference.hardware import choose_hardware
+    from pestctl.inference.sparsity import assume_ratio
+    from pestctl.inference.torch_backend import TorchBackend
+    from pestctl.metrics.cost_torch import TorchCounter
+
+    hardware = choose_hardware(settings.device, settings.precision)
+    if path:
+        detector, card = load_detector(path)
+    else:
+        recipe = _paper_recipe(name)
+        with torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(0)
+            detector = registry.build(name, settings.classes, recipe.model.options)
+        card = Card(recipe=recipe, classes=tuple(map(str, range(settings.classes))), stride=detector.stride)
+    card, photos = _fitted(card, settings)
+    assumed = not (path and photos) and assume_ratio(detector, settings.ratio / 100)
+    predictor = Predictor(TorchBackend(detector, hardware, settings.force_sparse), card)
+    counter = TorchCounter(detector, card.threshold, hardware.device)
+    return _Subject(predictor, counter, photos, "assumed" if assumed else "learnt")
+
+
+def _onnx_subject(path: Path, settings: _Settings) -> _Subject:
+    from pestctl.inference.onnx_backend import OnnxBackend
+    from pestctl.metrics.cost_onnx import OnnxCounter
+
+    backend = OnnxBackend(path, settings.device, settings.precision)
+    card, photos = _fitted(backend.card, settings)
+    counter = OnnxCounter(path, backend.details, card.threshold)
+    return _Subject(Predictor(backend, card), counter, photos, "learnt" if photos else "learnt, on noise")
+
+
+def _measure(subject: _Subject, seconds: float) -> dict[str, Any]:
+    predictor, counter, paths, masks = subject
+    card, data = predictor.card, predictor.card.recipe.data
+    side = ceil(data.size / card.stride) * card.stride
+
+    def photos() -> Iterator[Photo]:
+        yield from (read_image(path) for path in paths) if paths else [Photo(noise(side, side), side, side)]
+
+    square, thop_macs = counter.work_and_thop(resize(next(photos()).pixels, side, side).copy())
+    passes = [counter.work(part.pixels) for photo in photos() if paths for part in frames(photo, data, card.stride)]
+    count = max(len(paths), 1)
+    taken = latency(predictor, (photo.pixels for photo in photos()), seconds / count)
+    return {
+        "params": counter.params,
+        **average_work(passes or [square], count),
+        "gflops_thop": 2 * thop_macs / 1e9,
+        "masks": masks if square.strides else None,
+        "latency_ms": 1000 * taken,
+        "fps": 1 / taken,
+        "precision": predictor.backend.precision,
+        "size": data.size,
+        "classes": len(card.classes),
+        "photos": len(paths),
+        "synthetic": card.synthetic,
+    }
