@@ -1,0 +1,75 @@
+"""Checks that need every pixel: damaged photos, twins, and twins that cross splits or disagree."""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from pestctl.data.labels import UNREADABLE
+from pestctl.data.layout import SPLITS
+from pestctl.data.twins import thumbnail, twin_groups
+from pestctl.errors import PestError
+from pestctl.images import ImageError
+from pestctl.structures import Array, DataSet, Problem, Sample
+from pestctl.terminal import track
+
+Twins = list[list[Path]]
+_PHOTOS_AT_A_TIME = 512  # bounds the queue, and the wait after Ctrl-C
+
+
+def all_samples(dataset: DataSet) -> list[Sample]:
+    return [sample for samples in dataset.splits.values() for sample in samples]
+
+
+def _thumbnail_or_reason(path: Path) -> Array | str:
+    try:
+        return thumbnail(path)
+    except ImageError as error:
+        return error.reason
+
+
+def _decode(paths: Sequence[Path]) -> Iterator[Array | str]:
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        for start in range(0, len(paths), _PHOTOS_AT_A_TIME):
+            yield from pool.map(_thumbnail_or_reason, paths[start : start + _PHOTOS_AT_A_TIME])
+
+
+def check_photos(dataset: DataSet) -> tuple[DataSet, Twins]:
+    """Decode every photo once. Returns the data set without the damaged ones, and the groups of twins."""
+    paths = [sample.path for sample in all_samples(dataset)]
+    thumbnails, problems = {}, list(dataset.problems)
+    for result, path in zip(track(_decode(paths), len(paths), "Checking photos"), paths, strict=True):
+        if isinstance(result, str):
+            problems.append(Problem(str(path), f"unreadable photo: {result}", UNREADABLE))
+        else:
+            thumbnails[path] = result
+    if not thumbnails:
+        raise PestError(f"No photo in {dataset.root} can be read. {problems[-1].file}: {problems[-1].problem}")
+    splits = {name: [sample for sample in part if sample.path in thumbnails] for name, part in dataset.splits.items()}
+    whole = list(thumbnails)
+    twins = [[whole[position] for position in group] for group in twin_groups(list(thumbnails.values()))]
+    return replace(dataset, splits={name: part for name, part in splits.items() if part}, problems=problems), twins
+
+
+def mark_twins(dataset: DataSet, twins: Twins) -> DataSet:
+    """Report each photo that repeats an earlier one, and fill `leaked`."""
+    where = {sample.path: (name, sample) for name, part in dataset.splits.items() for sample in part}
+    problems, leaked = list(dataset.problems), set()
+    for group in twins:
+        members = sorted((where[path] for path in group if path in where), key=lambda member: SPLITS.index(member[0]))
+        for split, sample in members[1:]:
+            first_split, first = members[0]
+            pair = f"{split} photo repeats {first.path.name} in {first_split}"
+            if split != first_split:
+                leaked.add(sample.path)
+                problems.append(
+                    Problem(
+                        str(sample.path), f"near-duplicate across splits: {pair}", "kept; eval also scores without it"
+                    )
+                )
+            else:
+                problems.append(Problem(str(sample.path), f"near-duplicate within a split: {pair}", "kept"))
+            if set(sample.labels.tolist()) != set(first.labels.tolist()):
+                problems.append(Problem(str(sample.path), f"near-duplicate with different labels: {pair}", "kept"))
+    return replace(dataset, problems=problems, leaked=frozenset(leaked))

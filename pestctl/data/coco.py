@@ -1,0 +1,169 @@
+"""COCO: a JSON file for each split. Images and categories are matched by id and name, never by position."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pestctl.data.labels import Box, Entry, Labels, is_set, number, read_text
+from pestctl.data.layout import SPLITS, Tree, split_named
+from pestctl.errors import PestError
+from pestctl.structures import DataSet
+
+PHOTO_FOLDER = "images"
+MAX_JSON_BYTES = 1_000_000_000
+_REQUIRED = {"images": ("id", "file_name"), "annotations": ("image_id", "category_id"), "categories": ("id", "name")}
+Document = dict[str, list[dict[str, Any]]]
+ClassKey = tuple[str, int]  # a name, and how many categories of that name come before it
+
+
+def _id(value: object) -> str:
+    """7, 7.0 and "7" are one id."""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
+
+
+def is_coco(file: Path) -> bool:
+    """Whether either end of the file names COCO's lists, which spares parsing every JSON file in a folder."""
+    with file.open("rb") as stream:
+        start = stream.read(200_000)
+        stream.seek(max(stream.tell(), file.stat().st_size - 200_000))
+        ends = (start + stream.read()).replace(b"\0", b"")
+    return b'"images"' in ends or (b'"annotations"' in ends and b'"categories"' in ends) or b'"image_id"' in start
+
+
+def _load(file: Path, encoding: str | None) -> Document | None:
+    """The file's content; None when it holds something other than boxes, such as captions or results."""
+    try:
+        document = json.loads(read_text(file, encoding, MAX_JSON_BYTES))
+    except ValueError as error:
+        raise PestError(f"{file}: not valid JSON: {error}.") from error
+    except RecursionError as error:
+        raise PestError(f"{file}: nested too deeply to be a COCO file.") from error
+    if not isinstance(document, dict) or not all(section in document for section in _REQUIRED):
+        return None
+    for section, keys in _REQUIRED.items():
+        if not isinstance(document[section], list):
+            raise PestError(f'{file}: "{section}" must be a list.')
+        for position, item in enumerate(document[section]):
+            if missing := [key for key in keys if not isinstance(item, dict) or item.get(key) is None]:
+                raise PestError(f'{file}: {section}[{position}] has no "{missing[0]}".')
+    return document
+
+
+def _class_keys(file: Path, document: Document) -> dict[str, ClassKey]:
+    keys: dict[str, ClassKey] = {}
+    seen = Counter[str]()
+    for category in sorted(document["categories"], key=lambda item: (len(_id(item["id"])), _id(item["id"]))):
+        key, name = _id(category["id"]), str(category["name"]).strip() or _id(category["id"])
+        if key not in keys:
+            keys[key] = (name, seen[name])
+            seen[name] += 1
+        elif keys[key][0] != name:
+            raise PestError(f'{file}: category {key} is both "{keys[key][0]}" and "{name}". Give each its own id.')
+    return keys
+
+
+def _classes(documents: dict[Path, Document], keys: dict[Path, dict[str, ClassKey]]) -> list[ClassKey]:
+    """Every category, but for unused ones that are a parent (Roboflow's 0) or share their name with another."""
+    used, parents = set(), set()
+    for file, document in documents.items():
+        used |= {keys[file].get(_id(item["category_id"])) for item in document["annotations"]}
+        parents |= {str(item.get("supercategory")) for item in document["categories"]} & {
+            str(item["name"]) for item in document["categories"] if item.get("supercategory") == "none"
+        }
+    names_in_use = {key[0] for key in used if key}
+    every = dict.fromkeys(key for by_id in keys.values() for key in by_id.values())
+    return [key for key in every if key in used or not (key[1] or key[0] in parents or key[0] in names_in_use)]
+
+
+def _box(annotation: dict[str, Any], label: int) -> Box:
+    values, outline = annotation.get("bbox"), annotation.get("segmentation")
+    ignored = any(is_set(annotation[flag]) for flag in ("iscrowd", "ignore", "difficult") if annotation.get(flag))
+    if not values and isinstance(outline, list):
+        points = [number(value) for polygon in outline if isinstance(polygon, list) for value in polygon]
+        if len(points) >= 6:
+            return Box(min(points[::2]), min(points[1::2]), max(points[::2]), max(points[1::2]), label, ignored)
+    x, y, width, height = map(number, values if isinstance(values, list) and len(values) == 4 else [None] * 4)
+    return Box(x, y, x + width, y + height, label, ignored)
+
+
+def _read_file(tree: Tree, file: Path, document: Document, positions: dict[str, int], labels: Labels) -> None:
+    boxes = defaultdict(list)
+    names = defaultdict(set)
+    for image in document["images"]:
+        names[_id(image["id"])].add(str(image["file_name"]))
+    for annotation in document["annotations"]:
+        image_id, category = _id(annotation["image_id"]), _id(annotation["category_id"])
+        if image_id not in names:
+            labels.report(file, f"a box of an unlisted image: id {image_id}", "box dropped")
+        elif category not in positions:
+            raise PestError(f'{file}: category {category} is in use, but "categories" does not list it.')
+        else:
+            boxes[image_id].append(_box(annotation, positions[category]))
+
+    split = _split(tree, file)
+    entries: dict[Path, Entry] = {}
+    for image in document["images"]:
+        image_id, name = _id(image["id"]), str(image["file_name"])
+        photos = tree.photos_written(name, file, split)
+        if not photos and (outside := tree.root / name).is_absolute() and outside.is_file():
+            photos = [outside]
+        if not (photo := labels.only(photos, file, name)):
+            continue
+        if len(names[image_id]) > 1:
+            labels.leave_out(photo, file, f"several photos have one id: {image_id}, {name}")
+        elif photo in entries:
+            labels.report(file, f"a photo is listed twice: {name}", "boxes joined")
+            entries[photo].boxes += [box for box in boxes[image_id] if box not in entries[photo].boxes]
+        else:
+            size = number(image.get("width")), number(image.get("height"))
+            coco_id = image["id"] if isinstance(image["id"], int) else image_id
+            entries[photo] = Entry(photo, file, boxes[image_id], split or tree.split_of(photo), size, coco_id)
+    labels.entries += entries.values()
+
+
+def _split(tree: Tree, file: Path) -> str | None:
+    return split_named(file.stem) or tree.split_of(file)
+
+
+def read(tree: Tree, files: Sequence[Path], encoding: str | None) -> Labels:
+    labels = Labels()
+    if any(file.name.startswith("instances") for file in files):
+        files = [
+            file for file in files if not file.name.startswith(("captions", "person_keypoints", "panoptic", "stuff"))
+        ]
+    ordered = sorted(files, key=lambda file: (*SPLITS, None).index(_split(tree, file)))
+    documents = {file: document for file in ordered if (document := _load(file, encoding))}
+    keys = {file: _class_keys(file, document) for file, document in documents.items()}
+    positions = {key: position for position, key in enumerate(_classes(documents, keys))}
+    labels.name_classes([name for name, _ in positions], ordered[0])
+    for file, document in documents.items():
+        by_id = {category: positions[key] for category, key in keys[file].items() if key in positions}
+        _read_file(tree, file, document, by_id, labels)
+    return labels
+
+
+def write(dataset: DataSet) -> None:
+    """Write the labels of a data set whose photos already lie in its PHOTO_FOLDER. Ids start at 1."""
+    folder = dataset.root / "annotations"
+    folder.mkdir(exist_ok=True)
+    categories = [{"id": label, "name": name, "supercategory": ""} for label, name in enumerate(dataset.classes, 1)]
+    image_id = annotation_id = 0
+    for split, samples in dataset.splits.items():
+        images, annotations = [], []
+        for sample in samples:
+            image_id += 1
+            images.append(
+                {"id": image_id, "file_name": sample.path.name, "width": sample.width, "height": sample.height}
+            )
+            for (x1, y1, x2, y2), label, ignored in zip(
+                sample.boxes.tolist(), sample.labels, sample.ignored, strict=True
+            ):
+                annotation_id += 1
+                box = [round(value, 3) for value in (x1, y1, x2 - x1, y2 - y1)]
+                ids = {"id": annotation_id, "image_id": image_id, "category_id": int(label) + 1}
+                area = round(box[2] * box[3], 3)
+                annotations.append(ids | {"bbox": box, "area": area, "iscrowd": int(ignored), "segmentation": []})
+        document = {"info": {}, "licenses": [], "categories": categories, "images": images, "annotations": annotations}
+        (folder / f"{split}.json").write_text(json.dumps(document), encoding="utf-8")

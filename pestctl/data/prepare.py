@@ -1,0 +1,60 @@
+"""From a recipe's data settings to the checked, split data that training and scoring use."""
+
+import hashlib
+from dataclasses import replace
+
+from pestctl.data.checks import all_samples, check_photos, mark_twins
+from pestctl.data.reading import read_data
+from pestctl.data.splits import Splitter
+from pestctl.data.summary import describe_problems
+from pestctl.errors import PestError
+from pestctl.recipe import DataSettings
+from pestctl.structures import DataSet, Sample
+from pestctl.terminal import say
+
+
+def _split(dataset: DataSet, settings: DataSettings, splitter: Splitter) -> dict[str, list[Sample]]:
+    splits = (
+        dict(dataset.splits) if settings.split == "official" else splitter.split(all_samples(dataset), settings.split)
+    )
+    if settings.val_is_test and "val" in splits:
+        splits["test"] = splits.pop("val")
+    if "train" in splits and "val" not in splits:
+        train, val = splitter.hold_out(splits["train"], round(len(splits["train"]) * settings.val_share))
+        splits |= {"train": train, "val": val or train}  # a lone photo has to serve as both
+    return {name: splits[name] for name in ("train", "val", "test") if name in splits}
+
+
+def prepare_data(settings: DataSettings) -> DataSet:
+    """Read, check and split. The same files and settings give the same splits, so eval finds the val that train used."""
+    if settings.path is None:
+        raise PestError("No data set is named. Pass --data, or set data.path in the recipe.", usage=True)
+    dataset, twins = check_photos(read_data(settings.path, settings.classes, settings.encoding))
+    splits = _split(dataset, settings, Splitter(twins, settings.split_seed, settings.stratify))
+    dataset = mark_twins(replace(dataset, splits=splits), twins)
+    if notable := [problem for problem in dataset.problems if problem.action != "kept"]:
+        say(
+            "\n".join(
+                [*describe_problems(notable, dataset.root), f"For all of them: pestctl check {settings.path} --json"]
+            )
+        )
+    return dataset
+
+
+def _digest(sample: Sample) -> bytes:
+    labels = (sample.boxes.round(2) + 0.0).tolist(), sample.labels.tolist(), sample.ignored.tolist()
+    with sample.path.open("rb") as photo:
+        return hashlib.file_digest(photo, "sha256").digest() + repr(labels).encode()
+
+
+def fingerprint(dataset: DataSet) -> dict[str, str]:
+    """For the classes and each split, counts and a hash of the content, wherever the folder lies."""
+    names = hashlib.sha256(ascii(dataset.classes).encode())
+    prints = {"classes": f"{len(dataset.classes)} classes, {names.hexdigest()[:12]}"}
+    for split, samples in dataset.splits.items():
+        content = hashlib.sha256()
+        for sample in samples:
+            content.update(_digest(sample))
+        boxes = sum(len(sample.boxes) for sample in samples)
+        prints[split] = f"{len(samples)} photos, {boxes} boxes, {content.hexdigest()[:12]}"
+    return prints

@@ -1,0 +1,61 @@
+"""Write a data set as COCO, VOC or YOLO, with its own copy of every photo."""
+
+import shutil
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from PIL import Image
+
+from pestctl.data import coco, voc, yolo
+from pestctl.data.labels import SYNTHETIC_MARKER
+from pestctl.data.layout import fold
+from pestctl.files import safe_name
+from pestctl.images import read_image
+from pestctl.structures import DataSet
+from pestctl.terminal import plain, track
+
+Format = Literal["coco", "voc", "yolo"]
+_FORMATS = {"coco": coco, "voc": voc, "yolo": yolo}
+_REENCODED = (".heic", ".heif", ".jfif")  # labelling tools do not open these
+
+
+def _free_stem(photo: Path, taken: Counter[str]) -> str:
+    """A stem that no other photo has, since a label file is named after the stem alone."""
+    wanted = stem = safe_name(plain(photo.stem))
+    while taken[fold(stem)]:
+        taken[fold(wanted)] += 1
+        stem = f"{wanted}-{taken[fold(wanted)]}"
+    taken[fold(stem)] += 1
+    return stem
+
+
+def _copy(photo: Path, folder: Path, stem: str) -> Path:
+    """A true copy, never a link, so that editing it cannot change the source."""
+    if photo.suffix.lower() not in _REENCODED:
+        return shutil.copyfile(photo, folder / f"{stem}{photo.suffix}")
+    copy = folder / f"{stem}.jpg"
+    Image.fromarray(read_image(photo).pixels).save(copy, quality=95)
+    return copy
+
+
+def write_labels(dataset: DataSet, format: Format) -> None:
+    """Write the labels of a data set whose photos already lie where `format` wants them."""
+    _FORMATS[format].write(dataset)
+    if dataset.synthetic:
+        (dataset.root / SYNTHETIC_MARKER).write_text("Drawn by pestctl. These are not real pests.\n", encoding="utf-8")
+
+
+def write_data(dataset: DataSet, out: Path, format: Format) -> None:
+    taken = Counter(["classes"])  # YOLO keeps classes.txt among the label files
+    splits = {}
+    for split, samples in dataset.splits.items():
+        folder = out / _FORMATS[format].PHOTO_FOLDER.format(split=split)
+        folder.mkdir(parents=True, exist_ok=True)
+        splits[split] = [
+            replace(sample, path=_copy(sample.path, folder, _free_stem(sample.path, taken)))
+            for sample in track(samples, len(samples), f"Copying {split}")
+        ]
+    out.mkdir(parents=True, exist_ok=True)
+    write_labels(replace(dataset, root=out, splits=splits), format)
