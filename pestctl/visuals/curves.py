@@ -1,0 +1,81 @@
+"""Training curves of one run or several: loss, AP, learning rate and the share of positions computed."""
+
+import csv
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from pestctl.errors import PestError
+from pestctl.runs import METRICS
+from pestctl.structures import Array
+from pestctl.visuals.style import SERIES, literal, new_figure
+
+# Title: the factor that the values are shown with, then a name for each column of metrics.csv.
+PANELS = {
+    "Loss": (1, {"loss": "train", "val_loss": "val"}),
+    "AP on val (used for tuning)": (1, {"val_ap": "AP", "val_ap50": "AP50"}),
+    "Learning rate": (1, {"lr": "rate"}),
+    "Positions computed (%)": (100, {"active_ratio": "share"}),
+}
+_LINE_STYLES = ("-", "--")
+_FEW_POINTS = 15
+
+History = dict[str, Array]
+
+
+def read_history(run: Path) -> History:
+    """The plotted columns of a run's metrics.csv, with NaN for an empty cell."""
+    path = run if run.suffix == ".csv" else (run.parent if run.is_file() else run) / METRICS
+    if not path.is_file():
+        raise PestError(f"{run}: no {METRICS} here. Give the folder of a training run.")
+    names = ["epoch", *(name for _, columns in PANELS.values() for name in columns)]
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            rows = list(csv.DictReader(file))
+        history = {name: np.array([float(row.get(name) or "nan") for row in rows]) for name in names}
+    except (ValueError, csv.Error) as error:
+        raise PestError(f"{path}: not the table that `pestctl train` writes ({error}).") from error
+    if not np.isfinite(history["epoch"] + history["loss"]).any():
+        raise PestError(f'{path}: no row with an "epoch" and a "loss" yet.')
+    return history
+
+
+def _draw_panel(axes: Axes, title: str, histories: Sequence[History]) -> None:
+    factor, columns = PANELS[title]
+    for index, history in enumerate(histories):
+        for column, style in zip(columns, _LINE_STYLES, strict=False):
+            known = np.isfinite(history[column])
+            marker = "o" if known.sum() <= _FEW_POINTS else ""
+            colour = SERIES[index % len(SERIES)]
+            axes.plot(history["epoch"][known], factor * history[column][known], style, c=colour, marker=marker, ms=3)
+    if len(columns) > 1:
+        colour = SERIES[0] if len(histories) == 1 else "black"
+        axes.legend([Line2D([], [], linestyle=style, color=colour) for style in _LINE_STYLES], columns.values())
+    axes.set(title=title, xlabel="Epoch")
+    axes.set_ylim(bottom=min(0, axes.dataLim.ymin))
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+
+
+def plot_curves(runs: Sequence[Path]) -> Figure:
+    """A panel for each quantity that any of the runs recorded, and a colour for each run."""
+    histories = [read_history(run) for run in runs]
+    titles = [
+        title
+        for title, (_, columns) in PANELS.items()
+        if any(np.isfinite(history[column]).any() for history in histories for column in columns)
+    ]
+    rows = 2 if len(titles) == len(PANELS) else 1
+    figure = new_figure(10.5, 2.9 * rows + 0.3)
+    for axes, title in zip(figure.subplots(rows, len(titles) // rows, squeeze=False).flat, titles, strict=True):
+        _draw_panel(axes, title, histories)
+    if len(runs) > 1:
+        alike = len({run.name for run in runs}) < len(runs)
+        names = [literal(run.as_posix()[-60:] if alike else run.name, 60) for run in runs]
+        lines = [Line2D([], [], color=SERIES[index % len(SERIES)]) for index in range(len(runs))]
+        figure.legend(lines, names, loc="outside lower center", ncols=2 if alike else 3)
+    return figure
