@@ -73,3 +73,17 @@ def mark_twins(dataset: DataSet, twins: Twins) -> DataSet:
             if set(sample.labels.tolist()) != set(first.labels.tolist()):
                 problems.append(Problem(str(sample.path), f"near-duplicate with different labels: {pair}", "kept"))
     return replace(dataset, problems=problems, leaked=frozenset(leaked))
+
+
+def missing_classes(dataset: DataSet) -> list[Problem]:
+    """Classes that have boxes somewhere, but none in one of the splits."""
+    present = {name: {label for one in part for label in one.labels.tolist()} for name, part in dataset.splits.items()}
+    return [
+        Problem(
+            str(dataset.root),
+            f"a class is missing from {split}: {dataset.classes[label]}",
+            "it cannot be learnt" if split == "train" else f"it has no {split} score",
+        )
+        for split, labels in present.items()
+        for label in sorted(set().union(*present.values()) - labels)
+    ]

@@ -6,6 +6,8 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 
 from pestctl.images import SUFFIXES
@@ -40,7 +42,7 @@ def split_named(name: str) -> str | None:
 
 
 def _shared_start(first: Iterable[str], second: Iterable[str]) -> int:
-    return len(os.path.commonprefix([[fold(part) for part in first], [fold(part) for part in second]]))
+    return sum(takewhile(bool, map(eq, map(fold, first), map(fold, second))))
 
 
 class Tree:

@@ -26,7 +26,7 @@ def _split(dataset: DataSet, settings: DataSettings, splitter: Splitter) -> dict
 
 
 def prepare_data(settings: DataSettings) -> DataSet:
-    """Read, check and split. The same files and settings give the same splits, so eval finds the val that train used."""
+    """Read, check and split. The same files and settings give the same splits, so eval finds train's val split."""
     if settings.path is None:
         raise PestError("No data set is named. Pass --data, or set data.path in the recipe.", usage=True)
     dataset, twins = check_photos(read_data(settings.path, settings.classes, settings.encoding))
