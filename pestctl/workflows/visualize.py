@@ -1,0 +1,103 @@
+"""`visualize`: figures of a data set, of training batches and of training curves."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pestctl import runs
+from pestctl.data.checks import all_samples, check_photos
+from pestctl.data.reading import read_data
+from pestctl.errors import PestError
+from pestctl.files import choose_output
+from pestctl.recipe import load_recipe
+from pestctl.terminal import say
+from pestctl.visuals import data_plots
+from pestctl.visuals.curves import plot_curves
+from pestctl.visuals.raster import picture_format, save_picture
+from pestctl.visuals.style import check_format, save_figure
+
+FIGURES = Path("figures")
+MOST_PANELS = 256
+
+
+def _newest_run(otherwise: str) -> Path:
+    run = runs.newest_run()
+    if run is None:
+        raise PestError(f"No finished run under ./runs. {otherwise}")
+    say(f"Using the newest run, {run}")
+    return run
+
+
+def _check_panels(count: int) -> None:
+    if count > MOST_PANELS:
+        raise PestError(f"{count:,} pictures are past the limit of {MOST_PANELS} on one sheet.", usage=True)
+
+
+def visualize_data(
+    data: str | Path | None = None,
+    out: Path | None = None,
+    samples: int | None = None,
+    seed: int = 0,
+    classes: str | Path | None = None,
+    encoding: str | None = None,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Write three figures into the folder `out`. By default, of the newest run's data."""
+    _check_panels(samples or 0)
+    out = choose_output(out, FIGURES / "data", overwrite)
+    if data is None:
+        trained = load_recipe(str(_newest_run("Name a data set.") / runs.RECIPE)).data
+        data, classes, encoding = trained.path or "", classes or trained.classes, encoding or trained.encoding
+    dataset, _ = check_photos(read_data(data, classes, encoding))
+    paths = {name: out / f"{name}.png" for name in ("samples", "classes", "sizes")}
+    existing = [path for path in paths.values() if path.exists()]
+    if any(path.samefile(sample.path) for path in existing for sample in all_samples(dataset)):
+        raise PestError(f"{out} holds photos of the data set that would be overwritten. Choose another --out.")
+    if not any(len(sample.boxes) for sample in all_samples(dataset)):
+        raise PestError(f"{data}: there are no boxes to show. `pestctl check` says what was read.")
+    save_picture(data_plots.sample_sheet(dataset, samples, seed), paths["samples"])
+    save_figure(data_plots.class_distribution(dataset), paths["classes"])
+    save_figure(data_plots.object_sizes(dataset), paths["sizes"])
+    return {"out": str(out), "figures": [str(path) for path in paths.values()]}
+
+
+def visualize_augment(
+    recipe: str | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    out: Path | None = None,
+    batches: int = 1,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """The first batches of the training that `train` would start with the same arguments, or of the newest run."""
+    from pestctl.training.loader import preview_batches
+    from pestctl.training.setup import plan_data
+    from pestctl.workflows.choose_recipe import choose_recipe
+
+    overrides = overrides or {}
+    out = choose_output(out, FIGURES / "augment.png", overwrite)
+    picture_format(out)
+    if recipe is None and "data.path" not in overrides:
+        recipe = str(_newest_run("Name a recipe, or pass --data DIR."))
+    if recipe and (Path(recipe) / runs.RECIPE).is_file():
+        recipe = str(Path(recipe) / runs.RECIPE)
+    chosen = choose_recipe(recipe, overrides, None)
+    _check_panels(batches * chosen.train.batch_size)
+    chosen, dataset = plan_data(chosen)
+    images = [
+        (pixels.numpy(), boxes[labels >= 0].numpy(), labels[labels >= 0].numpy())
+        for batch in preview_batches(chosen, dataset, batches)
+        for pixels, boxes, labels in zip(batch.images, batch.boxes, batch.labels, strict=True)
+    ]
+    save_picture(data_plots.batch_sheet(images, dataset), out)
+    return {"out": str(out), "figures": [str(out)], "images": len(images)}
+
+
+def visualize_curves(
+    folders: Sequence[Path] | None = None, out: Path | None = None, overwrite: bool = False
+) -> dict[str, Any]:
+    """The curves of these runs on shared axes; by default, of the newest."""
+    out = choose_output(out, FIGURES / "curves.png", overwrite)
+    check_format(out)
+    folders = folders or [_newest_run("Name a run folder, or train one with `pestctl train --data DIR`.")]
+    save_figure(plot_curves(folders), out)
+    return {"out": str(out), "figures": [str(out)], "runs": [str(folder) for folder in folders]}
