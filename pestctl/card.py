@@ -22,6 +22,7 @@ class Card(Settings):
     threshold: Share = 0.5  # chosen on val
     stride: int = Field(32, ge=1, le=1024)  # the input's sides must be multiples of this
     synthetic: bool = False
+    data: dict[str, str] = Field(default_factory=dict)  # fingerprint of each split, to recognise the data after a move
 
     def to_metadata(self) -> dict[str, str]:
         return {_KEY: self.model_dump_json()}

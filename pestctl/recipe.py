@@ -95,8 +95,9 @@ class TrainSettings(Settings):
     clip: PositiveFloat | None = 10
     ema: float = Field(0.99, ge=0, lt=1)
     rebalance: Share = 0  # repeat photos of classes rarer than this share (LVIS repeat factors)
+    views: NonNegativeInt = 0  # when set: run the fixed backbone on this many views a photo, once, and train on those
     validations: PositiveInt = 4  # spread evenly over the schedule
-    workers: NonNegativeInt | None = None  # loader processes; unset, by device and core count
+    workers: NonNegativeInt | None = None  # loader threads; unset, by device and core count
 
 
 class PredictSettings(Settings):

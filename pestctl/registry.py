@@ -98,6 +98,6 @@ _add("yolox-x", _YOLOX, "YOLOX-X", depth=1.33, width=1.25)
 _add("yolox-s-cbam-c2f", _YOLOX, "YOLOX-S with the C2f and CBAM neck", neck="c2f-cbam")
 _add("clt-yolox", _YOLOX, "YOLOX-S with that neck and the Cross-Layer Transformer", neck="clt")
 
-_add("scout-accurate", "scout:Scout", "Close-up photos, most accurate")
+_add("scout-accurate", "scout:FrozenScout", "Close-up photos, most accurate: a small head on frozen DINOv2")
 _add("scout-fast", "scout:Scout", "Close-up photos, small and fast")
-_add("scout-traps", "scout:Scout", "Many small insects in a large photo")
+_add("scout-traps", "scout:Scout", "Many small insects in a large photo", strides=(8, 16), width=48, whole_photo=False)

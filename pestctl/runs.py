@@ -14,12 +14,17 @@ LAST = "last.safetensors"
 METRICS = "metrics.csv"
 REPORT = "report.html"
 SUMMARY = "summary.json"  # written last: it marks the run as finished
+FILES = (SUMMARY, LAST, BEST, METRICS, REPORT, RECIPE)
+
+
+def finished_runs() -> list[Path]:
+    """The runs directly under ./runs that have finished, newest first."""
+    finished = [summary for summary in RUNS.glob(f"*/{SUMMARY}") if summary.with_name(BEST).is_file()]
+    return [summary.parent for summary in sorted(finished, key=lambda path: -path.stat().st_mtime_ns)]
 
 
 def newest_run() -> Path | None:
-    """The run directly under ./runs that finished last."""
-    finished = [summary for summary in RUNS.glob(f"*/{SUMMARY}") if summary.with_name(BEST).is_file()]
-    return max(finished, key=lambda summary: summary.stat().st_mtime_ns).parent if finished else None
+    return next(iter(finished_runs()), None)
 
 
 def bundled_names() -> list[str]:

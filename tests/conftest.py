@@ -49,3 +49,26 @@ def real_data():
     if "PESTCTL_DATA" not in os.environ:
         pytest.skip("PESTCTL_DATA is not set")
     return Path(os.environ["PESTCTL_DATA"])
+
+
+@pytest.fixture(scope="session")
+def pest_set(tmp_path_factory):
+    """A small synthetic VOC set with train, val and test."""
+    from pestctl.data.synthetic import draw_pest_set
+
+    folder = tmp_path_factory.mktemp("pests") / "voc"
+    draw_pest_set(folder, 60)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def trained_run(pest_set, tmp_path_factory):
+    """A briefly trained tiny retinanet-ascbf. Copy it before changing anything in it."""
+    from pestctl.workflows.train import train
+    from tests.tiny import tiny_recipe
+
+    changes = {"data.path": str(pest_set), "model.strides": [8, 16], "train.epochs": 24, "train.lr": 6e-3}
+    recipe = tiny_recipe("retinanet-ascbf", **changes, **{"train.ema": 0.8, "train.validations": 2})
+    run = tmp_path_factory.mktemp("runs") / "tiny"
+    train(recipe, run, "cpu", "fp32")
+    return run

@@ -1,3 +1,118 @@
-from typer import Typer
+"""The `train` and `demo` commands."""
+
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from pestctl.cli.common import (
+    Classes,
+    Data,
+    Device,
+    Encoding,
+    Json,
+    Negatives,
+    Overrides,
+    Overwrite,
+    Plugins,
+    Precision,
+    emit,
+)
+from pestctl.terminal import duration, plain
 
 commands = Typer()
+
+
+@commands.command()
+def demo(
+    out: Annotated[Path | None, Option(help="Where to work. Default: runs/demo.")] = None,
+    device: Device = "auto",
+    precision: Precision = "auto",
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Try everything on a synthetic pest set, with no download.
+
+    \b
+    Example:
+      pestctl demo
+    """
+    from pestctl.workflows.demo import demo
+
+    emit(demo(out, device, precision, overwrite), as_json, _show_demo)
+
+
+def _show_demo(result: dict[str, Any]) -> None:
+    print(
+        plain(f"""
+{result["notice"]}.
+  AP50         {result["ap50"]:.1f} on the synthetic test split
+  Speed        {result["latency_ms"]:.1f} ms a photo, computing {result["active_ratio"]:.0f}% of the head's positions
+  Report       {result["report"]}
+  Predictions  {result["predictions"]}
+  Heat map     {result["heatmap"]}
+
+Next, on the same data:
+  pestctl train {result["recipe"]}
+  pestctl ablate
+  pestctl profile
+  pestctl heatmap {result["photo"]}
+
+On your own photos:
+  pestctl predict trap.jpg --model traps   # count insects on a sticky trap, with no training
+  pestctl check my-photos                  # VOC, COCO or YOLO labels
+  pestctl train --data my-photos
+  pestctl predict new-photos""")
+    )
+
+
+@commands.command()
+def train(
+    recipe: Annotated[
+        str | None, Argument(help="A YAML file or a shipped name. Default: photos or traps, by the objects' size.")
+    ] = None,
+    data: Data = None,
+    out: Annotated[Path | None, Option(help="The run folder. Default: runs/<model>.")] = None,
+    overrides: Overrides = None,
+    weights: Annotated[str | None, Option(help="Start from a run, bundled weights or an official YOLOX file.")] = None,
+    minutes: Annotated[float | None, Option(help="Fit the whole schedule, validation included, to this time.")] = None,
+    negatives: Negatives = None,
+    resume: Annotated[bool, Option("--resume", help="Carry on the run in --out, or the newest unfinished.")] = False,
+    classes: Classes = None,
+    encoding: Encoding = None,
+    device: Device = "auto",
+    precision: Precision = "auto",
+    plugin: Plugins = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Train a detector.
+
+    \b
+    Examples:
+      pestctl train --data my-photos --minutes 10
+      pestctl train cpu/retinanet-ascbf --data data/rice --set train.seed=1
+      pestctl train --resume
+    """
+    started = time.monotonic()
+    from pestctl.recipe import parse_overrides
+    from pestctl.workflows.choose_recipe import choose_recipe, run_to_resume
+    from pestctl.workflows.train import train
+
+    texts = {"data.path": data, "data.negatives": negatives, "data.classes": classes, "data.encoding": encoding}
+    given = texts | {"train.weights": weights, "train.minutes": minutes}
+    changes = parse_overrides(overrides or []) | {key: str(value) for key, value in given.items() if value is not None}
+    out = run_to_resume(out) if resume else out
+    chosen = choose_recipe(recipe, changes, out if resume else None)
+    if result := train(chosen, out, device, precision, resume, overwrite, started):
+        emit(result, as_json, _show_run)
+
+
+def _show_run(result: dict[str, Any]) -> None:
+    val = result["val"]
+    print(
+        plain(f"""Trained {result["epochs"]:g} epochs in {duration(result["seconds"])}, {result["images_per_second"]:.0f} images a second.
+AP {val["ap"] or 0:.1f}, AP50 {val["ap50"] or 0:.1f} on val, which chose this checkpoint and its threshold of {val["threshold"]:.2f}.
+The run and its report.html are in {result["run"]}. Next: `pestctl eval`, `pestctl predict PHOTOS`.""")
+    )

@@ -1,5 +1,7 @@
 """The device and the precision that torch runs at."""
 
+import ctypes
+import platform
 from dataclasses import dataclass
 
 import torch
@@ -39,6 +41,15 @@ def _native_precision(device: torch.device) -> str:
     return "bf16" if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else "fp32"
 
 
+def _keep_freed_memory() -> None:
+    """glibc hands each large tensor back to the kernel, and faulting it in again costs a quarter of a CPU step."""
+    if platform.system() == "Linux" and platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4  # from malloc.h
+        libc = ctypes.CDLL(None)
+        libc.mallopt(mmap_max, 0)
+        libc.mallopt(trim_threshold, 2**30)
+
+
 def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
     present = ["cpu"] if device == "cpu" else _devices()
     if device != "auto" and device not in present:
@@ -46,4 +57,6 @@ def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
     if precision != "auto" and precision not in _TYPES:
         raise PestError(f'Unknown precision "{precision}". {suggestion(precision, ["auto", *_TYPES])}', usage=True)
     chosen = torch.device(present[0] if device == "auto" else device)
+    if chosen.type == "cpu":
+        _keep_freed_memory()
     return Hardware(chosen, _native_precision(chosen) if precision == "auto" else precision)

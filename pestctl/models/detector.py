@@ -64,6 +64,10 @@ class Detector(nn.Module, ABC):
     def inspect(self, images: Tensor) -> list[Level]:
         """The levels, finest first."""
 
+    def fixed_features(self, images: Tensor) -> Tensor:
+        """The output of the part that never trains, which `loss` must accept in place of `batch.images`."""
+        return images
+
     def load_pretrained(self) -> bool:
         """Load the weights that the options name, if any, and say whether the backbone now has some."""
         return False

@@ -29,6 +29,7 @@ class SparseHead(Head):
         self.options = options
         self.gate = nn.Conv2d(options.width, len(towers), 3, padding=1)
         nn.init.normal_(self.gate.weight, std=0.01)
+        self.active_ratio = torch.ones(())  # share of positions that the last loss saw active, for the training log
         self.gathers = True  # false: infer by the masked path, where a device runs that faster
         self.assumed_ratio: float | None = None  # for profiling untrained weights: a centred patch of this share
 
@@ -76,7 +77,8 @@ class SparseHead(Head):
 
     def loss(self, maps: Maps, positives: Tensor, grid: Grid) -> dict[str, Tensor]:
         assert maps.gates is not None
-        logits, _, masks = maps.gates
+        logits, thresholds, masks = maps.gates
+        self.active_ratio = (logits.sigmoid() >= thresholds[:, grid.levels]).float().mean()
         target = positives[..., None].float()
         if self.options.mask_ratio != "adaptive":
             return {"mask_ratio": ascbf.ratio_loss(masks, torch.full_like(target, self.options.mask_ratio), grid)}

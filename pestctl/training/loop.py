@@ -1,0 +1,159 @@
+"""The training loop: steps, validations and checkpoints, by epochs or by the clock."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from math import ceil
+from pathlib import Path
+
+from pestctl import runs
+from pestctl.card import Card
+from pestctl.checkpoint import TRAINER_PREFIX, save_checkpoint
+from pestctl.errors import PestError
+from pestctl.files import write_text
+from pestctl.models.detector import Batch
+from pestctl.nn.sparse_head import SparseHead
+from pestctl.structures import DataSet
+from pestctl.terminal import progress, say
+from pestctl.training import processes
+from pestctl.training.bank import FeatureBank
+from pestctl.training.learner import Learner
+from pestctl.training.loader import Loader, Ticket, prefetched, tickets
+from pestctl.training.record import Record
+from pestctl.training.schedule import learning_rate
+from pestctl.training.validation import validate
+
+RECORD_KEY = "record"
+SECONDS_BETWEEN_SAVES = 60
+LEAST_ROWS = 20  # in metrics.csv: one an epoch, or this many if that is more
+BANK_SHARE = 0.5  # of a timed run, at most
+CLOSING_PASSES, CLOSING_SECONDS = 2.2, 10  # kept back in a timed run: the last validation, the report's own, its plots
+
+
+@contextmanager
+def _stop_requests() -> Iterator[threading.Event]:
+    """Ctrl-C and SIGTERM let the current step finish; a second one acts at once."""
+    asked = threading.Event()
+    numbers = [signal.SIGINT, signal.SIGTERM] if threading.current_thread() is threading.main_thread() else []
+
+    def ask(number: int, _: object) -> None:
+        asked.set()
+        signal.signal(number, before[number])
+
+    before = {int(number): signal.signal(number, ask) for number in numbers}
+    try:
+        yield asked
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+class Training:
+    """`started` is the time.monotonic() from which a new run's minutes count."""
+
+    def __init__(self, run: Path, card: Card, data: DataSet, learner: Learner, record: Record, started: float) -> None:
+        self.run, self.card, self.data, self.learner, self.record = run, card, data, learner, record
+        self.recipe = card.recipe if record.pretrained else card.recipe.changed({"train.frozen": 0})
+        self.train = self.recipe.train
+        self.loader = Loader(data.splits["train"], self.recipe, card.stride)
+        self._origin = started
+        self._validation_seconds = 0.0
+        self._sparse_heads = [module for module in learner.detector.modules() if isinstance(module, SparseHead)]
+
+    def fit(self) -> None:
+        record, make_batch = self.record, self.loader.batch
+        if record.done < 1:
+            self.loader.views.decode_ahead()
+            make_batch = self._batch_maker()
+        if record.step:  # setting up again is not charged to the run
+            self._origin = time.monotonic() - record.seconds
+        record.seconds = saved = self.clock()
+        batches = prefetched(tickets(self.recipe, record.seen, self._done_at), make_batch, self._workers())
+        with _stop_requests() as stop, progress("Training") as update:
+            while record.done < 1:
+                loss, stopping = self._step(batches, stop)
+                update(record.done, f"epoch {record.seen / self.loader.epoch_size:.1f}, loss {loss:.3f}")
+                if stopping or record.done >= 1 or record.seconds - saved > SECONDS_BETWEEN_SAVES:
+                    self._save()
+                    saved = record.seconds
+                if stopping and record.done < 1:
+                    raise PestError(
+                        f"Stopped at step {record.step}. Go on with: pestctl train --resume --out {self.run}"
+                    )
+
+    def clock(self) -> float:
+        return time.monotonic() - self._origin
+
+    def _workers(self) -> int:
+        cores = (os.cpu_count() or 1) // processes.count()
+        automatic = cores // 6 if self.learner.hardware.device.type == "cpu" else min(cores, 6)
+        return automatic if self.train.workers is None else self.train.workers
+
+    def _batch_maker(self) -> Callable[[Ticket], Batch]:
+        record, train, epoch_size = self.record, self.train, self.loader.epoch_size
+        if not (train.views and record.pretrained):
+            return self.loader.batch
+        bank = FeatureBank(self.loader, self.learner.average, self.learner.hardware)
+        if bank.capacity < epoch_size:  # it would leave photos out
+            return self.loader.batch
+        if record.bank_views:
+            bank.fill(record.bank_views)
+        elif train.minutes:
+            record.bank_views = bank.fill(train.views * epoch_size, train.minutes * 60 * BANK_SHARE)
+        else:
+            record.bank_views = bank.fill(min(train.views, train.epochs) * epoch_size)
+        return bank.batch
+
+    def _done_at(self, seen: int) -> float:
+        return self.record.done if self.train.minutes else min(1, seen / (self.train.epochs * self.loader.epoch_size))
+
+    def _step(self, batches: Iterator[tuple[Ticket, Batch]], stop: threading.Event) -> tuple[float, bool]:
+        record, began = self.record, self.clock()
+        ticket, batch = next(batches)
+        lr = learning_rate(self.train, record.done, record.step, ticket.phase.batch_size)
+        terms = self.learner.step(batch, record.step, lr, ticket.phase.frozen)
+        figures = {"lr": lr, "loss": sum(terms.values())} | {f"loss_{name}": value for name, value in terms.items()}
+        figures |= {"active_ratio": float(head.active_ratio) for head in self._sparse_heads}
+        before, now = record.done, self.clock()
+        record.add_step(figures, ticket.end, now - began)
+        votes = processes.gather((self._done_by(now), stop.is_set()))  # clocks and signals differ between processes
+        record.done, record.seconds = max(done for done, _ in votes), now
+
+        rows = LEAST_ROWS if self.train.minutes else self.train.epochs * ceil(LEAST_ROWS / self.train.epochs)
+        if int(record.done * self.train.validations) > record.validations:
+            record.close_row(self.loader.epoch_size, self._validate())
+        elif int(record.done * rows) > int(before * rows):
+            record.close_row(self.loader.epoch_size, {})
+        return figures["loss"], any(stopping for _, stopping in votes)
+
+    def _done_by(self, now: float) -> float:
+        """In a timed run, what is left of the schedule is spread over what is left of the time."""
+        record = self.record
+        if not self.train.minutes:
+            return self._done_at(record.seen)
+        budget = self.train.minutes * 60
+        left = budget - min(CLOSING_PASSES * self._validation_seconds + CLOSING_SECONDS, budget / 2) - record.seconds
+        return 1 if now - record.seconds >= left else record.done + (1 - record.done) * (now - record.seconds) / left
+
+    def _validate(self) -> dict[str, float]:
+        record, learner, began = self.record, self.learner, self.clock()
+        result = validate(learner.average, self.card, self.data.splits["val"], learner.hardware, self.loader.views.side)
+        self._validation_seconds = self.clock() - began
+        record.validations = int(record.done * self.train.validations)
+        self.card = self.card.model_copy(update={"threshold": result.threshold})
+        say(f"Epoch {record.seen / self.loader.epoch_size:.1f}: val AP {result.ap:.1f}, AP50 {result.ap50:.1f}")
+        if result.ap >= record.best_ap:
+            record.best_ap = result.ap
+            if processes.rank() == 0:
+                save_checkpoint(self.run / runs.BEST, self.card, learner.average.state_dict())
+        return {"val_loss": result.loss, "val_ap": result.ap, "val_ap50": result.ap50}
+
+    def _save(self) -> None:
+        if processes.rank() == 0:
+            state = {TRAINER_PREFIX + name: tensor for name, tensor in self.learner.state().items()}
+            tensors = self.learner.average.state_dict() | state
+            write_text(self.run / runs.METRICS, self.record.to_csv())
+            save_checkpoint(self.run / runs.LAST, self.card, tensors, {RECORD_KEY: self.record.model_dump_json()})

@@ -1,0 +1,52 @@
+"""Scoring the model on val while it trains, through the same predictor as everything else."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from pestctl.card import Card
+from pestctl.data.augment import Views
+from pestctl.inference.hardware import Hardware
+from pestctl.inference.predictor import Predictor
+from pestctl.inference.torch_backend import TorchBackend
+from pestctl.metrics.scores import score
+from pestctl.models.detector import Detector
+from pestctl.recipe import AugmentSettings
+from pestctl.structures import Sample
+from pestctl.training import processes
+from pestctl.training.loader import to_batch
+
+LOSS_PHOTOS, _LOSS_BATCH = 16, 4  # the loss curve is only looked at, so a few photos will do
+
+
+class Validation(NamedTuple):
+    loss: float
+    ap: float
+    ap50: float
+    threshold: float
+
+
+def validate(detector: Detector, card: Card, samples: Sequence[Sample], hardware: Hardware, side: int) -> Validation:
+    """Each photo is scored by exactly one process."""
+    processes.share_buffers(detector)
+    own = samples[processes.rank() :: processes.count()]
+    found = list(Predictor(TorchBackend(detector, hardware), card).detect_all(sample.path for sample in own))
+    shares = processes.gather(found)
+    in_order = [shares[index % len(shares)][index // len(shares)] for index in range(len(samples))]
+    scores = score(samples, in_order, card.classes, None, floor=card.recipe.predict.score_floor)
+    return Validation(
+        _loss(detector, card, samples, hardware, side), scores.ap or 0, scores.ap50 or 0, scores.threshold
+    )
+
+
+def _loss(detector: Detector, card: Card, samples: Sequence[Sample], hardware: Hardware, side: int) -> float:
+    views = Views(samples, card.recipe.data, AugmentSettings(flip=0), side)
+    chosen = range(0, len(samples), max(1, len(samples) // LOSS_PHOTOS))[:LOSS_PHOTOS]
+    losses = []
+    for start in range(0, len(chosen), _LOSS_BATCH):
+        batch = to_batch([views.make(i, np.random.default_rng(i), False) for i in chosen[start : start + _LOSS_BATCH]])
+        with torch.no_grad(), hardware.autocast():
+            losses.append(sum(map(float, detector.loss(batch.to(hardware.device)).values())))
+    return float(np.mean(losses))

@@ -1,0 +1,73 @@
+"""Which recipe `train` follows, from what the user did and did not say."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pestctl import runs
+from pestctl.checkpoint import read_checkpoint
+from pestctl.data.reading import read_data
+from pestctl.errors import PestError
+from pestctl.recipe import DataSettings, Recipe, load_recipe
+from pestctl.structures import box_areas
+from pestctl.terminal import say
+from pestctl.training.setup import OFFICIAL_SUFFIXES
+
+TASK_RECIPES = {"scout-accurate": "photos", "scout-fast": "photos-fast", "scout-traps": "traps"}
+SMALL_OBJECT = 0.08  # of the photo's longer side: about one patch of the `photos` model
+_OF_ONE_DATA_SET = ("path", "classes", "encoding", "negatives", "val_is_test")
+
+
+def run_to_resume(out: Path | None) -> Path:
+    """`out`, or else the unfinished run under ./runs that was written to last."""
+    if out:
+        return out
+    unfinished = [
+        path.parent for path in runs.RUNS.glob(f"*/{runs.RECIPE}") if not path.with_name(runs.SUMMARY).exists()
+    ]
+    if not unfinished:
+        raise PestError("No unfinished run under ./runs. Name the one to resume with --out.")
+    return max(unfinished, key=lambda run: run.stat().st_mtime_ns)
+
+
+def choose_recipe(source: str | None, overrides: Mapping[str, Any], resumed: Path | None) -> Recipe:
+    if "train.epochs" in overrides:  # asking for epochs takes a timed recipe off the clock
+        overrides = {"train.minutes": None, **overrides}
+    if source:
+        return load_recipe(source).changed(overrides)
+    if resumed and (resumed / runs.RECIPE).is_file():
+        return load_recipe(str(resumed / runs.RECIPE)).changed(overrides)
+    data = Recipe.model_validate({"model": {"name": ""}}).changed(overrides).data
+    if data.path is None:
+        raise PestError("Say what to train on: `pestctl train --data DIR`, or name a recipe.", usage=True)
+    weights = overrides.get("train.weights")
+    return (_recipe_of(str(weights)) if weights else _recipe_for(data)).changed(overrides)
+
+
+def _recipe_of(weights: str) -> Recipe:
+    """The recipe that suits earlier weights: their model, at their scale, on new data."""
+    path = runs.find_model(weights)
+    if path.suffix in OFFICIAL_SUFFIXES:
+        raise PestError(f"Name the recipe that {path} is for, such as paper/yolox-s or paper/clt-yolox.", usage=True)
+    earlier = read_checkpoint(path).card.recipe
+    say(f"Training {earlier.model.name}, the model of {weights}.")
+    if earlier.model.name in TASK_RECIPES:
+        sizes = {
+            "data.size": earlier.data.size,
+            "data.fit": earlier.data.fit,
+            "data.object_size": earlier.data.object_size,
+        }
+        return load_recipe(TASK_RECIPES[earlier.model.name]).model_copy(update={"model": earlier.model}).changed(sizes)
+    return earlier.changed({f"data.{key}": DataSettings.model_fields[key].default for key in _OF_ONE_DATA_SET})
+
+
+def _recipe_for(data: DataSettings) -> Recipe:
+    dataset = read_data(Path(data.path or ""), Path(data.classes) if data.classes else None, data.encoding)
+    samples = dataset.splits.get("train", [])
+    sizes = [size / max(sample.width, sample.height) for sample in samples for size in box_areas(sample.boxes) ** 0.5]
+    median = float(np.median(sizes)) if sizes else 1
+    name, kind = ("traps", "small insects in large photos") if median < SMALL_OBJECT else ("photos", "close-ups")
+    say(f'Using the "{name}" recipe, for {kind}: the median object spans {median:.1%} of its photo.')
+    return load_recipe(name)

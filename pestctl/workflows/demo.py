@@ -1,0 +1,59 @@
+"""`demo`: every step of the main job, on pests that it draws itself."""
+
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from pestctl import runs
+from pestctl.card import SYNTHETIC_NOTICE
+from pestctl.data.reading import read_data
+from pestctl.data.synthetic import draw_pest_set
+from pestctl.files import choose_output, write_text
+from pestctl.recipe import load_recipe
+from pestctl.terminal import say
+from pestctl.workflows.convert import convert
+from pestctl.workflows.evaluate import evaluate
+from pestctl.workflows.heatmap import heatmap
+from pestctl.workflows.predict import predict
+from pestctl.workflows.profile import profile
+from pestctl.workflows.train import train
+
+PICTURES, SHOWN = 400, 8
+OWN_RECIPE, OWN_PHOTO = Path("recipe.yaml"), Path("image.jpg")
+
+
+def demo(out: Path | None, device: str = "auto", precision: str = "auto", overwrite: bool = False) -> dict[str, Any]:
+    run = choose_output(out, runs.RUNS / "demo", overwrite)
+    hardware: dict[str, Any] = {"device": device, "precision": precision}
+    data = run / "data"
+    say(f"Drawing {PICTURES} pictures of synthetic pests, and converting them to COCO in {data}")
+    with TemporaryDirectory() as scratch:
+        draw_pest_set(Path(scratch) / "voc", PICTURES)
+        convert(Path(scratch) / "voc", data, overwrite=overwrite)
+
+    recipe = load_recipe("demo").changed({"data.path": str(data.resolve())})
+    train(recipe, run, overwrite=True, **hardware)
+    scores = evaluate(str(run), report=False, **hardware)
+    photos = [sample.path for sample in read_data(data).splits["test"][:SHOWN]]
+    (cost,) = profile([str(run)], photos=photos, **hardware)["models"]
+    predict(photos, run, run / "predictions", overwrite=overwrite, **hardware)
+    heatmap(photos[0], [run], out=run / "heatmap.png", overwrite=overwrite, **hardware)
+
+    leaves_recipe, leaves_photo = not OWN_RECIPE.exists(), not OWN_PHOTO.exists()
+    if leaves_recipe:
+        write_text(OWN_RECIPE, recipe.to_yaml())
+    if leaves_photo:
+        shutil.copyfile(photos[0], OWN_PHOTO)
+    return {
+        "run": str(run),
+        "notice": SYNTHETIC_NOTICE,
+        "ap50": scores["ap50"],
+        "latency_ms": cost["latency_ms"],
+        "active_ratio": cost["active_ratio"],
+        "report": str(run / runs.REPORT),
+        "predictions": str(run / "predictions"),
+        "heatmap": str(run / "heatmap.png"),
+        "recipe": str(OWN_RECIPE if leaves_recipe else run / runs.RECIPE),
+        "photo": str(OWN_PHOTO if leaves_photo else photos[0]),
+    }

@@ -1,0 +1,158 @@
+"""`train`: a recipe in, a run folder out; or an interrupted run, carried on."""
+
+import json
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from pestctl import runs
+from pestctl.card import Card
+from pestctl.checkpoint import Checkpoint, read_checkpoint
+from pestctl.data.prepare import fingerprint, prepare_data
+from pestctl.errors import PestError
+from pestctl.files import choose_output, is_taken, safe_name, write_text
+from pestctl.inference.hardware import Hardware, choose_hardware
+from pestctl.inference.loading import load
+from pestctl.recipe import Recipe, load_recipe
+from pestctl.terminal import say
+from pestctl.training import processes
+from pestctl.training.learner import Learner
+from pestctl.training.loop import RECORD_KEY, Training
+from pestctl.training.record import Record
+from pestctl.training.setup import initialise, new_detector, plan_data, require_weights
+from pestctl.workflows.evaluate import evaluate_predictor
+
+# These may change on resuming. The data may move, since its content is compared.
+_FREE_KEYS = {"data.path", "data.classes", "data.negatives", "train.workers"}
+
+
+def train(
+    recipe: Recipe,
+    out: Path | None,
+    device: str = "auto",
+    precision: str = "auto",
+    resume: bool = False,
+    overwrite: bool = False,
+    started: float | None = None,
+) -> dict[str, Any]:
+    """Under torchrun, only the first process writes, and the others return an empty result."""
+    started = started or time.monotonic()
+    recipe = recipe.resolved()
+    require_weights(recipe)
+    with processes.joined(choose_hardware(device, precision)) as hardware, _memory_advice():
+        run = processes.from_first(_claim_run(recipe, out, resume, overwrite))
+        _require_even_batches(recipe)
+        training = _set_up(run, recipe, hardware, resume, started)
+        resumed_from = training.record.step
+        if processes.rank() == 0:
+            for name in (
+                () if resumed_from else runs.FILES
+            ):  # an overwritten run goes only now that the new one can start
+                (run / name).unlink(missing_ok=True)
+            write_text(run / runs.RECIPE, training.card.recipe.to_yaml())
+        training.fit()
+        if processes.rank() > 0:
+            return {}
+    return _finish(training, resumed_from)
+
+
+def _claim_run(recipe: Recipe, out: Path | None, resume: bool, overwrite: bool) -> Path:
+    if out and is_taken(out):
+        names = {path.name for path in out.iterdir() if not path.name.startswith(".")} if out.is_dir() else {out.name}
+        if resume and names and runs.RECIPE not in names:
+            raise PestError(f"{out} is not a run: it has no {runs.RECIPE}.")
+        if not (resume or overwrite):
+            raise PestError(f"{out} already exists. Choose another --out, or pass --resume or --overwrite.")
+        return out
+    return choose_output(out, runs.RUNS / safe_name(recipe.model.name))
+
+
+def _require_even_batches(recipe: Recipe) -> None:
+    for size in (recipe.train.batch_size, recipe.train.frozen_batch_size):
+        if size and size % processes.count():
+            raise PestError(f"A batch of {size} cannot be shared by {processes.count()} processes.", usage=True)
+
+
+def _refuse_changes(run: Path, what: str, before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    keys = sorted(key for key in {*before, *now} - _FREE_KEYS if before.get(key) != now.get(key))
+    if keys:
+        changes = "".join(f"\n  {key}: {before.get(key)} -> {now.get(key)}" for key in keys)
+        raise PestError(f"Cannot resume {run}: the {what} changed.{changes}\nUndo that, or start a run with --weights.")
+
+
+def _last_checkpoint(run: Path, recipe: Recipe) -> Checkpoint | None:
+    """None if the run was stopped before it had saved one."""
+    last = read_checkpoint(run / runs.LAST) if (run / runs.LAST).is_file() else None
+    if last is None and (run / runs.SUMMARY).is_file():
+        raise PestError(f"{run} has finished, and has no {runs.LAST}. To train it further, use --weights.")
+    if last or (run / runs.RECIPE).is_file():
+        before = last.card.recipe if last else load_recipe(str(run / runs.RECIPE))
+        _refuse_changes(run, "recipe", before.flat(), recipe.flat())
+    return last
+
+
+def _set_up(run: Path, recipe: Recipe, hardware: Hardware, resume: bool, started: float) -> Training:
+    prepared = prepare_data(recipe.data)
+    recipe, dataset = plan_data(recipe, prepared)
+    last = _last_checkpoint(run, recipe) if resume else None
+    detector, prints = new_detector(recipe, dataset), fingerprint(prepared)
+    if negatives := dataset.splits["train"][len(prepared.splits["train"]) :]:
+        prints["negatives"] = fingerprint(replace(dataset, splits={"train": negatives}))["train"]
+    if last:
+        record = Record.model_validate_json(last.metadata[RECORD_KEY])
+        _refuse_changes(run, "data", last.card.data, prints)
+    else:
+        record = Record(pretrained=initialise(detector, recipe.train.weights))
+    if not record.pretrained and (recipe.train.frozen or not all(p.requires_grad for p in detector.parameters())):
+        say("The backbone starts untrained, so none of it is frozen.")
+        detector.requires_grad_(True)
+    learner = Learner(detector, recipe.train, hardware)
+    card = Card(
+        recipe=recipe, classes=dataset.classes, stride=detector.stride, synthetic=dataset.synthetic, data=prints
+    )
+    if last:
+        learner.restore(last.weights, last.trainer_tensors)
+        card = card.model_copy(update={"threshold": last.card.threshold})
+    length = f"{recipe.train.minutes:g} minutes" if recipe.train.minutes else f"{recipe.train.epochs} epochs"
+    say(
+        f"{f'Resuming at step {record.step}:' if last else 'Training'} {recipe.model.name} for {length} on {hardware}, "
+        f"in {run}. Photos: {len(dataset.splits['train'])} train, {len(dataset.splits['val'])} val. "
+        f"Classes: {len(dataset.classes)}."
+    )
+    return Training(run, card, dataset, learner, record, started)
+
+
+def _finish(training: Training, resumed_from: int) -> dict[str, Any]:
+    run, record, hardware = training.run, training.record, training.learner.hardware
+    best = load(run, str(hardware.device), hardware.precision)
+    val = evaluate_predictor(best, training.data, "val", report=run / runs.REPORT, run=run)
+    summary = {
+        "run": str(run),
+        "model": training.recipe.model.name,
+        "resumed_from": resumed_from,
+        "epochs": round(record.seen / training.loader.epoch_size, 1),
+        "seconds": training.clock(),
+        "images_per_second": record.seen / record.step_seconds,
+        "hardware": str(hardware),
+        "val": val,
+    }
+    write_text(run / runs.SUMMARY, json.dumps(summary, indent=2, default=str))
+    return summary
+
+
+@contextmanager
+def _memory_advice() -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        # On a CPU and on MPS, torch says so only in the text of a RuntimeError.
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or any(
+            words in str(error) for words in ("allocate memory", "not enough memory", "out of memory")
+        ):
+            raise PestError("Out of memory. Lower train.batch_size, or else data.size, with --set.") from error
+        raise

@@ -1,0 +1,20 @@
+# Many small insects in a large photo: trains on crops, and predicts on all of the photo.
+model:
+  name: scout-traps
+data:
+  size: 192
+  fit: crops
+augment:
+  turn: 1
+  zoom: [0.8, 1.25]
+  aspect: 0.1
+  hsv: [0.02, 0.2, 0.2]
+train:
+  minutes: 10
+  batch_size: 16
+  lr: 3e-3
+  backbone_lr: 0.5
+  validations: 3
+predict:
+  score_floor: 0.05
+  nms_iou: 0.4
