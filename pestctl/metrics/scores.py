@@ -1,6 +1,5 @@
 """Every score of one set of detections on one split."""
 
-from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -17,19 +16,6 @@ from pestctl.structures import Array, Detections, Sample
 DEFAULT_FLOOR = PredictSettings().score_floor
 
 
-def distinct_names(classes: Sequence[str]) -> tuple[str, ...]:
-    """The names as they are, but for a repeated one: moth, moth (2), moth (3)."""
-    names: list[str] = []
-    repeats: Counter[str] = Counter()
-    for name in classes:
-        distinct = name
-        while distinct in names or (distinct != name and distinct in classes):
-            repeats[name] += 1
-            distinct = f"{name} ({repeats[name] + 1})"
-        names.append(distinct)
-    return tuple(names)
-
-
 class Scores:
     """Made by `score`. Each part is worked out when it is first asked for. AP and rates are percentages."""
 
@@ -43,7 +29,7 @@ class Scores:
     ) -> None:
         if len(samples) != len(detections):
             raise ValueError(f"{len(samples)} samples, but detections for {len(detections)}")
-        self.samples, self.detections, self.classes = samples, detections, distinct_names(classes)
+        self.samples, self.detections, self.classes = samples, detections, tuple(classes)
         self._objects, self._found, self._floor = Objects.of(samples), Found.of(detections), floor
         self.threshold = self.curve.best_threshold() if threshold is None else threshold
 

@@ -1,6 +1,6 @@
 """The worst misses and false alarms, each as a small picture of the spot."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import numpy as np
 from pestctl.images import read_image, resize
 from pestctl.metrics.operating_point import HIT_IOU
 from pestctl.metrics.scores import Scores
-from pestctl.structures import Array, box_areas, box_ious
+from pestctl.structures import Array, Detections, box_areas, box_ious
 from pestctl.visuals.boxes import draw_boxes
 
 TILES, TILE_SIDE = 8, 360
@@ -63,6 +63,12 @@ def worst_false_alarms(scores: Scores) -> Iterator[Mistake]:
             labelled = sample.boxes[ious.argmax()]
         title = f"{scores.classes[wrong.labels[row]]}, {wrong.scores[row]:.0%}"
         yield Mistake(sample.path, title, detail, labelled, box)
+
+
+def worst_on_negatives(alarms: Mapping[Path, Detections], classes: Sequence[str]) -> Iterator[Mistake]:
+    """From each photo's best detection."""
+    for path, found in sorted(alarms.items(), key=lambda alarm: -alarm[1].scores[0])[:TILES]:
+        yield Mistake(path, f"{classes[found.labels[0]]}, {found.scores[0]:.0%}", "", reported=found.boxes[0])
 
 
 def draw_mistake(mistake: Mistake, notice: str | None = None) -> Array:

@@ -19,10 +19,10 @@ from pestctl.files import write_text
 from pestctl.metrics.scores import Scores
 from pestctl.recipe import Recipe
 from pestctl.runs import METRICS
-from pestctl.structures import Array
+from pestctl.structures import Array, Detections
 from pestctl.terminal import plain
 from pestctl.visuals.curves import plot_curves
-from pestctl.visuals.gallery import Mistake, draw_mistake, worst_false_alarms, worst_misses
+from pestctl.visuals.gallery import Mistake, draw_mistake, worst_false_alarms, worst_misses, worst_on_negatives
 from pestctl.visuals.score_plots import confused_classes, plot_confusion, plot_threshold
 from pestctl.visuals.style import figure_bytes, plot_colour
 
@@ -76,7 +76,7 @@ def write_report(
     data_facts: Mapping[str, str],
     recipe: Recipe | None = None,
     run: Path | None = None,
-    on_negatives: Iterable[Mistake] = (),
+    alarms: Mapping[Path, Detections] | None = None,
 ) -> None:
     """The page for one model on one split. `result` is what `eval --json` prints; `run` gives the curves."""
 
@@ -100,7 +100,7 @@ def write_report(
         galleries={
             "Worst misses": tiles(worst_misses(scores)),
             "Most confident false alarms": tiles(worst_false_alarms(scores)),
-            "False alarms on pest-free photos": tiles(on_negatives),
+            "False alarms on pest-free photos": tiles(worst_on_negatives(alarms or {}, scores.classes)),
         },
         colours={"labelled": plot_colour(0), "found": plot_colour(1)},
         data_facts=data_facts,

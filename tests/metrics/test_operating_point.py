@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pestctl.metrics.scores import distinct_names, score
+from pestctl.metrics.scores import score
 from tests.metrics.reference import found, random_problem, sample
 
 A, B, C = (0, 0, 50, 50), (100, 0, 150, 50), (200, 0, 250, 50)
@@ -54,9 +54,3 @@ def test_among_equal_f1_the_threshold_balances_the_count():
 @pytest.mark.parametrize("floor", [0.05, 0.333, 1])
 def test_the_threshold_is_never_below_the_floor(floor):
     assert chosen_threshold([0.01, 0.02, 0.03], [0.3], floor=floor) >= floor
-
-
-def test_classes_of_one_name_stay_apart():
-    summary = score([sample((*A, 0), (*B, 1))], [found((*A, 0, 0.9))], ["moth", "moth"], 0.5).summary()
-    assert {name: row["ap"] for name, row in summary["per_class"].items()} == {"moth": 100, "moth (2)": 0}
-    assert distinct_names(["a", "a", "a (2)"]) == ("a", "a (3)", "a (2)")
