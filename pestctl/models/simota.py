@@ -24,7 +24,7 @@ def take_rows(values: Tensor, positions: Tensor) -> Tensor:
 
 @torch.no_grad()
 def assign(predictions: Predictions, boxes: Tensor, grid: Grid, batch: Batch) -> Tensor:
-    """Which box of the batch each position [B, P] must predict, or -1. `boxes` [B, P, 4] are the decoded predictions."""
+    """Which true box each position [B, P] must predict, or -1. `boxes` [B, P, 4] are the decoded predictions."""
     positions, valid = _cells_near(batch, grid)
     overlap = ious(batch.boxes[:, :, None], take_rows(boxes, positions))
     cost = (_class_cost(predictions, positions, batch.labels) - 3 * (overlap + 1e-8).log()).where(valid, torch.inf)
