@@ -1,3 +1,85 @@
-from typer import Typer
+"""The `ablate` command."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Exit, Option, Typer
+
+from pestctl.cli.common import Data, Device, Json, Overrides, Overwrite, Plugins, Precision, emit
 
 commands = Typer()
+
+
+@commands.command()
+def ablate(
+    study: Annotated[str | None, Argument(help="A study's name or file. Default: that of the newest run.")] = None,
+    data: Data = None,
+    out: Annotated[Path | None, Option("--out", help="The study's folder. Default: under runs/studies.")] = None,
+    scale: Annotated[
+        Literal["cpu", "paper"], Option("--scale", help="cpu: minutes a run on two cores. paper: as published.")
+    ] = "cpu",
+    seeds: Annotated[int, Option("--seeds", min=1, max=100, help="Runs of each variant.")] = 1,
+    settings: Overrides = None,
+    weights: Annotated[Path | None, Option("--weights", help="A run or an official YOLOX file to start from.")] = None,
+    results: Annotated[
+        list[str] | None,
+        Option("--results", metavar="NAME=FILE", help="Add another tool's COCO results as a row. May be repeated."),
+    ] = None,
+    jobs: Annotated[int, Option("--jobs", min=1, max=64, help="Runs to train side by side.")] = 1,
+    dry_run: Annotated[bool, Option("--dry-run", help="Print the runs and the time they need, and stop.")] = False,
+    listing: Annotated[bool, Option("--list", help="List the shipped studies.")] = False,
+    device: Device = "auto",
+    precision: Precision = "auto",
+    plugin: Plugins = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Train, score and time the variants of a study, and write its table.
+
+    Run it again to go on where it stopped: finished runs are reused.
+
+    \b
+    Examples:
+      pestctl ablate
+      pestctl ablate ascbf-modules --data IP102 --seeds 3 --dry-run
+      pestctl ablate clt-modules --data IP102 --scale paper --weights yolox_s.pth
+      pestctl ablate my-study.yaml --data my-photos --plugin my_neck.py
+    """
+    from pestctl.recipe import parse_overrides
+    from pestctl.runs import newest_run
+    from pestctl.workflows.studies.study import parse_results, shipped_studies
+
+    if listing or not (study or newest_run()):
+        titles = shipped_studies()
+        emit({"names": list(titles), "titles": titles, "rows": []}, as_json, _show_studies)
+        return
+
+    from pestctl.workflows.ablate import ablate
+
+    paths = {"data.path": data, "train.weights": weights}
+    overrides = parse_overrides(settings or []) | {key: str(path) for key, path in paths.items() if path}
+    files = parse_results(results or [])
+    result = ablate(study, out, scale, seeds, overrides, files, jobs, dry_run, device, precision, overwrite)
+    emit(result, as_json, _show_plan if dry_run else _show_table)
+    if any(row["error"] for row in result["rows"]):
+        raise Exit(1)
+
+
+def _show_studies(result: dict[str, Any]) -> None:
+    print("\n".join(f"{name:<20}{title}" for name, title in result["titles"].items()))
+    print("\nRun one with `pestctl ablate NAME --data DIR`.")
+
+
+def _show_plan(result: dict[str, Any]) -> None:
+    from pestctl.terminal import plain
+
+    print(plain(f"Nothing was trained. Without --dry-run, the study goes to {result['out']}"))
+
+
+def _show_table(result: dict[str, Any]) -> None:
+    from pestctl.terminal import plain, table
+    from pestctl.visuals.study_table import study_table
+
+    title, headers, rows, notes = study_table(result)
+    table(headers, rows, title)
+    print(plain("\n".join([*notes, "", "Wrote:", *(f"  {path}" for path in result["files"].values())])))

@@ -1,0 +1,126 @@
+"""A study file: named overrides of a recipe, or a grid of them."""
+
+from collections.abc import Iterable, Mapping
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import ConfigDict, Field
+
+from pestctl.errors import PestError, suggestion
+from pestctl.files import read_yaml
+from pestctl.recipe import STUDIES
+from pestctl.schema import Settings, flatten, validate
+
+MAX_VARIANTS = 256
+Scale = Literal["cpu", "paper"]
+Overrides = dict[str, Any]
+PaperFigures = dict[
+    Literal["ap", "ap50", "ap75", "ap_small", "ap_medium", "ap_large", "params", "gflops", "fps"], float
+]
+
+
+class Variant(Settings):
+    """Every key that is not named here is a recipe key."""
+
+    model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
+    baseline: str | None = None  # the row that this one is compared with; unset, the first
+    paper: PaperFigures = {}
+    results: str | None = None  # another tool's COCO results file, scored in place of a run
+
+    @property
+    def overrides(self) -> Overrides:
+        return flatten(self.model_extra or {})
+
+
+class StudyFile(Settings):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+    title: str | None = None
+    recipe: str | None = None  # unset, each model has its own cpu/<model> or paper/<model>
+    set: Overrides = {}  # for every row
+    scales: dict[Scale, Overrides] = {}  # for every row at that scale
+    variants: dict[str, Variant | None] = {}
+    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}  # every combination, for every variant
+    quoted: dict[str, PaperFigures] = {}  # rows of the paper's table that are not trained here
+    notes: list[str] = []
+
+
+class Study(NamedTuple):
+    name: str
+    title: str
+    recipe: str | None
+    shared: Overrides
+    variants: dict[str, Variant]  # with the grid spelt out
+    quoted: dict[str, PaperFigures]
+    notes: list[str]
+
+    def with_results(self, files: Mapping[str, str]) -> "Study":
+        """A row more for each named results file; one that the study quotes gets the paper's figures beside it."""
+        if taken := files.keys() & self.variants.keys():
+            raise PestError(f'--results: the study already has a row "{min(taken)}". Choose another name.', usage=True)
+        added = {name: Variant(results=file, paper=self.quoted.get(name, {})) for name, file in files.items()}
+        quoted = {name: figures for name, figures in self.quoted.items() if name not in files}
+        return self._replace(variants=self.variants | added, quoted=quoted)
+
+
+def shipped_studies() -> dict[str, str]:
+    """Name -> title."""
+    return {path.stem: read_yaml(path)["title"] for path in sorted(STUDIES.glob("*.yaml"))}
+
+
+def load_study(source: str, scale: Scale) -> Study:
+    """The user's file, or else the shipped study of that name."""
+    path = Path(source)
+    if not path.is_file():
+        if source not in (names := shipped_studies()):
+            raise PestError(f'No study file or name "{source}". {suggestion(source, names)}', usage=True)
+        path = STUDIES / f"{source}.yaml"
+    values = read_yaml(path)
+    if not (isinstance(values, dict) and (values.get("variants") or values.get("grid"))):
+        raise PestError(f'{source}: not a study. It needs "variants" or a "grid": see docs/papers.md.', usage=True)
+    if isinstance(values.get("grid"), dict):
+        values["grid"] = flatten(values["grid"])
+    file = validate(StudyFile, values, source)
+    variants = _spell_out(file, path)
+    for name, variant in variants.items():
+        if variant.baseline is not None and variant.baseline not in variants:
+            hint = suggestion(variant.baseline, variants)
+            raise PestError(f'{source}: the baseline of "{name}" is not one of the variants. {hint}', usage=True)
+    shared = flatten(file.set) | flatten(file.scales.get(scale, {}))
+    recipe = file.recipe and _beside(path, file.recipe)
+    return Study(path.stem, file.title or path.stem, recipe, shared, variants, file.quoted, file.notes)
+
+
+def _beside(study: Path, name: str) -> str:
+    """A file that a study names is looked for beside it first."""
+    return str(study.parent / name) if (study.parent / name).is_file() else name
+
+
+def _spell_out(file: StudyFile, path: Path) -> dict[str, Variant]:
+    """Each variant at each point of the grid, compared with its own first point."""
+    if (count := max(len(file.variants), 1) * prod(map(len, file.grid.values()))) > MAX_VARIANTS:
+        raise PestError(f"{path}: {count:,} variants is past the limit of {MAX_VARIANTS}.", usage=True)
+    variants = {}
+    for name, written in (file.variants or {"": None}).items():
+        variant = written or Variant()
+        if variant.results:
+            variants[name] = variant.model_copy(update={"results": _beside(path, variant.results)})
+        elif not file.grid:
+            variants[name] = variant
+        else:
+            points = [dict(zip(file.grid, values, strict=True)) for values in product(*file.grid.values())]
+            first = _point_name(name, points[0])
+            for point in points:
+                paper = variant.paper if point is points[0] else {}
+                variants[_point_name(name, point)] = Variant(baseline=first, paper=paper, **variant.overrides | point)
+    return variants
+
+
+def _point_name(variant: str, point: Overrides) -> str:
+    return ", ".join([variant] * bool(variant) + [f"{key}={value}" for key, value in point.items()])
+
+
+def parse_results(arguments: Iterable[str]) -> dict[str, str]:
+    """["YOLOv5=found.json"] -> {"YOLOv5": "found.json"}; a file alone is its own name."""
+    return {name: file or name for name, _, file in (argument.partition("=") for argument in arguments)}
