@@ -16,15 +16,23 @@ NOTICE_FILL: Colour = (176, 32, 32)
 
 # The first colours are those that stand out on leaves and on yellow traps.
 _PALETTE: tuple[Colour, ...] = (
-    *((0, 98, 230), (230, 25, 75), (145, 30, 180), (245, 130, 20), (0, 170, 190), (240, 50, 200), (0, 130, 80)),
-    *((130, 75, 30), (20, 30, 120), (250, 165, 185), (128, 0, 32), (150, 210, 255), (190, 160, 255), (90, 90, 90)),
+    *((0, 98, 230), (230, 25, 75), (165, 60, 230), (245, 130, 20), (0, 170, 190), (240, 50, 200), (0, 200, 120)),
+    *(
+        (190, 120, 60),
+        (110, 120, 255),
+        (250, 165, 185),
+        (255, 110, 95),
+        (150, 210, 255),
+        (190, 160, 255),
+        (200, 70, 130),
+    ),
 )
 
 
 def class_colour(label: int) -> Colour:
     if label < len(_PALETTE):
         return _PALETTE[label]
-    red, green, blue = hsv_to_rgb(label * 0.618034 % 1, (0.9, 0.55)[label % 2], (0.95, 0.75, 0.55)[label % 3])
+    red, green, blue = hsv_to_rgb(label * 0.618034 % 1, (0.9, 0.55)[label % 2], (1, 0.85, 0.7)[label % 3])
     return round(red * 255), round(green * 255), round(blue * 255)
 
 
@@ -99,12 +107,12 @@ def draw_boxes(
 ) -> Array:
     """A copy of `pixels` [h, w, 3] with `boxes` [N, 4], in its own coordinates, outlined and named."""
     canvas = _Canvas(pixels)
-    size = max(SMALLEST_TEXT + 1, round((canvas.width + canvas.height) / 70))
+    size = max(SMALLEST_TEXT, round(9 + (canvas.width + canvas.height) / 110))
     corners = np.round(boxes).reshape(-1, 4).clip(0, (canvas.width, canvas.height) * 2).astype(int)
     crowded = len(corners) > CROWD
-    typical = np.median(corners[:, 2:] - corners[:, :2]) if crowded else np.inf
-    tag_size = round(np.clip(typical * 0.45, SMALLEST_TEXT, size))
-    thickness = max(2, round(tag_size / 7)) if typical > 12 else 1
+    typical = np.median(corners[:, 2:] - corners[:, :2]) if len(corners) else np.inf
+    tag_size = round(np.clip(typical * 0.45, max(SMALLEST_TEXT, 0 if crowded else size / 2), size))
+    thickness = max(2, round(tag_size / 7)) if typical > 12 or not crowded else 1
     drawn = list(zip(corners.tolist(), map(int, labels), strict=True))
     for box, label in reversed(drawn):  # the best come first, and end on top
         canvas.outline(box, class_colour(label), thickness)
@@ -113,13 +121,13 @@ def draw_boxes(
     counts = Counter(label for _, label in drawn)
     numbers = {label: f"#{label + 1} " if len(counts) > 1 else "" for label in counts}
     if crowded:
-        key_size = max(SMALLEST_TEXT, min(size * 2 // 3, canvas.height // (4 * len(counts))))
+        key_size = max(SMALLEST_TEXT, min(size, canvas.height // (4 * len(counts))))
         rows = [(numbers[label] + classes[label], f": {n}", class_colour(label)) for label, n in counts.most_common()]
         canvas.key([canvas.fitting_tag(name, count, key_size, colour) for name, count, colour in rows])
     for index, (box, label) in enumerate(drawn):
         score = "" if scores is None else f" {scores[index]:.0%}"
         if not crowded:
-            canvas.label(canvas.fitting_tag(classes[label], score, size, class_colour(label)), box, thickness)
+            canvas.label(canvas.fitting_tag(classes[label], score, tag_size, class_colour(label)), box, thickness)
         elif short := (numbers[label] + score.strip()).strip():
             canvas.label(tag(short, tag_size, class_colour(label)), box, thickness)
     return canvas.pixels

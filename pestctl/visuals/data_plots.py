@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import zip_longest
 from math import ceil
+from typing import TypeVar
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -15,16 +16,18 @@ from pestctl.visuals.lettering import one_line
 from pestctl.visuals.sheet import Panel, compose
 from pestctl.visuals.style import MUTED, SERIES, literal, new_figure, plain_log_ticks
 
-CELL, CROWDED_CELL = 400, 1024  # the longer side of a sample, in pixels
+T = TypeVar("T")
+CELL, CROWDED_CELL = 400, 1024  # the mean width of a sample, in pixels
 CLASSES_PER_COLUMN = 52
 COCO_SIZES = (32, 96)  # small, medium and large objects part at these sides
 SYNTHETIC_DATA = "Synthetic demo data"
 
 
-def _grid(panels: Sequence[Panel], synthetic: bool) -> Array:
-    columns = ceil(len(panels) ** 0.5)
-    rows = [panels[start : start + columns] for start in range(0, len(panels), columns)]
-    return compose(rows, SYNTHETIC_DATA if synthetic else None)[0]
+def _in_rows(items: Sequence[T]) -> list[Sequence[T]]:
+    """A grid that is nearly square, and full if it can be."""
+    least = ceil(len(items) ** 0.5)
+    columns = min((least, least + 1), key=lambda columns: -len(items) % columns)
+    return [items[start : start + columns] for start in range(0, len(items), columns)]
 
 
 def _varied(samples: Sequence[Sample], count: int, seed: int) -> list[Sample]:
@@ -35,24 +38,29 @@ def _varied(samples: Sequence[Sample], count: int, seed: int) -> list[Sample]:
     return [sample for turn in zip_longest(*by_class.values()) for sample in turn if sample][:count]
 
 
+def _labelled(sample: Sample, height: int, classes: Sequence[str]) -> Panel:
+    scale = height / sample.height
+    pixels = resize(read_image(sample.path, lambda *_: scale).pixels, max(1, round(sample.width * scale)), height)
+    return Panel(draw_boxes(pixels, sample.boxes * scale, sample.labels, classes), [one_line(sample.path.name, 24)])
+
+
 def sample_sheet(dataset: DataSet, count: int | None = None, seed: int = 0) -> Array:
     """By default 16 photos, or 4 larger ones if they are crowded."""
     samples = [sample for split in dataset.splits.values() for sample in split]
     crowded = np.median([len(sample.boxes) for sample in samples]) > CROWD
-    cell, panels = CROWDED_CELL if crowded else CELL, []
+    cell, rows = CROWDED_CELL if crowded else CELL, []
     chosen = _varied(samples, count or (4 if crowded else 16), seed)
-    for sample in sorted(chosen, key=lambda sample: sample.height / sample.width):  # like shapes share a row
-        scale = cell / max(sample.width, sample.height)
-        photo = read_image(sample.path, lambda width, height: cell / max(width, height))
-        pixels = resize(photo.pixels, max(1, round(sample.width * scale)), max(1, round(sample.height * scale)))
-        drawn = draw_boxes(pixels, sample.boxes * scale, sample.labels, dataset.classes)
-        panels.append(Panel(drawn, [one_line(sample.path.name, 28)]))
-    return _grid(panels, dataset.synthetic)
+    for row in _in_rows(sorted(chosen, key=lambda sample: sample.height / sample.width)):
+        aspect = np.mean([sample.width / sample.height for sample in row])
+        height = round(np.clip(cell / aspect, 1, 2 * cell))  # so that every row is equally wide
+        rows.append([_labelled(sample, height, dataset.classes) for sample in row])
+    return compose(rows, SYNTHETIC_DATA if dataset.synthetic else None)[0]
 
 
 def batch_sheet(images: Sequence[tuple[Array, Array, Array]], dataset: DataSet) -> Array:
     """Each image's pixels, boxes and labels, at the size that the model gets them."""
-    return _grid([Panel(draw_boxes(*image, dataset.classes)) for image in images], dataset.synthetic)
+    panels = [Panel(draw_boxes(*image, dataset.classes)) for image in images]
+    return compose(_in_rows(panels), SYNTHETIC_DATA if dataset.synthetic else None)[0]
 
 
 def _title(text: str, dataset: DataSet) -> str:
@@ -80,7 +88,7 @@ def class_distribution(dataset: DataSet) -> Figure:
         axes.tick_params(axis="y", length=0)
         axes.grid(False, axis="y")
     unused = len(totals) - np.count_nonzero(totals)
-    title = f"{totals.sum():,} boxes by class" + (f"; {unused} more with no box" if unused else "")
+    title = f"{totals.sum():,} boxes by class" + (f"; classes with none: {unused}" if unused else "")
     figure.suptitle(_title(title, dataset), x=0.01, ha="left")
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower right", ncols=len(counts))
     return figure

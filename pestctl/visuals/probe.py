@@ -124,6 +124,10 @@ def _as_map(output: Tensor, frame: Frame, levels: Sequence[Level]) -> tuple[floa
     strides |= {(level.features.shape[2], level.features.shape[3]): level.stride for level in reversed(levels)}
     if output.ndim == 4 and (shape := (output.shape[2], output.shape[3])) in strides:
         return strides[shape], output
+    if output.ndim == 4:  # channels last, perhaps with a row for the class token
+        for rows in output.shape[1], output.shape[1] - 1:
+            if (rows, output.shape[2]) in strides:
+                return strides[rows, output.shape[2]], output[:, :rows].permute(0, 3, 1, 2)
     if output.ndim == 3:
         for rows, columns in sorted(strides, reverse=True):
             if 0 <= output.shape[1] - rows * columns <= MOST_PREFIX_TOKENS:

@@ -71,23 +71,23 @@ def _colour_bar(bar: ColourBar, size: int, width: int) -> Array:
 
 def compose(rows: Sequence[Sequence[Panel]], notice: str | None = None) -> tuple[Array, list[list[int]]]:
     """The sheet, and the box x1, y1, x2, y2 of each panel's picture on it. The first starts at the sheet's corner."""
-    column = max(NARROWEST, *(panel.pixels.shape[1] for row in rows for panel in row))
-    columns = max(map(len, rows))
-    size = max(12, round(column * columns**0.5 / 42))  # letters stay readable when the sheet is fitted to a page
+    columns = [[max(NARROWEST, panel.pixels.shape[1]) for panel in row] for row in rows]
+    # Letters grow with the sheet, to stay readable when it is fitted to a page.
+    size = max(12, round(max(map(sum, columns)) / max(map(len, rows)) ** 0.5 / 42))
     gap = size * 2 // 3
-    width = columns * (column + gap) - gap
+    width = max(sum(widths) + gap * (len(widths) - 1) for widths in columns)
     patches, boxes, top = [], [], 0
-    for row in rows:
-        bottom, tallest = top, max(len(panel.pixels) for panel in row)
-        for index, panel in enumerate(row):
-            left, y = index * (column + gap), top + tallest
-            boxes.append([left, y - len(panel.pixels), left + panel.pixels.shape[1], y])
-            patches.append((panel.pixels, *boxes[-1][:2]))
+    for row, widths in zip(rows, columns, strict=True):
+        left, bottom = 0, top
+        for panel, column in zip(row, widths, strict=True):
+            y = top + len(panel.pixels)
+            boxes.append([left, top, left + panel.pixels.shape[1], y])
+            patches.append((panel.pixels, left, top))
             bar = _colour_bar(panel.bar, size, column) if panel.bar else _blank(size // 4, 1)
             for patch in [bar, *(line for text in panel.caption for line in _wrapped(text, size, column))]:
                 patches.append((patch, left, y))
                 y += len(patch)
-            bottom = max(bottom, y)
+            left, bottom = left + column + gap, max(bottom, y)
         top = bottom + gap
     for line in _wrapped(notice, size, width, NOTICE_FILL) if notice else []:
         patches += [(np.full((len(line), width, 3), NOTICE_FILL, np.uint8), 0, top), (line, 0, top)]
