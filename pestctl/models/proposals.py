@@ -38,7 +38,7 @@ def propose(logits: Tensor, deltas: Tensor, anchors: Anchors, grid: Grid, per_le
 
     image, column = ((logits > ABSENT) & (sides(boxes).amin(2) > 0)).nonzero().unbind(1)
     groups = image * len(grid.counts) + column // per_level
-    kept = _suppress(boxes[image, column], logits[image, column], groups, extent.amax())
+    kept = _suppress(boxes[image, column], logits[image, column], groups, extent.amax(0))
     place = (image * logits.shape[1] + column)[kept]
     survivors = torch.full_like(logits, ABSENT).flatten().scatter(0, place, logits.flatten()[place])
     logits, index = survivors.reshape(logits.shape).topk(min(count, logits.shape[1]))

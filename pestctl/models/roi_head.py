@@ -25,7 +25,7 @@ def pool(levels: Sequence[Tensor], finest_stride: int, boxes: Tensor, images: Te
     level = (span.log2() + 1e-6).floor().clamp(0, len(levels) - 1)
     top = torch.zeros_like(level)
     for index, features in enumerate(levels[:-1]):
-        top = top + (level > index) * (features.shape[2] + 1)
+        top = torch.where(level > index, top + features.shape[2] + 1, top)
     cells = boxes / (finest_stride * 2**level)[:, None]
     regions = torch.stack([images.float(), cells[:, 0], cells[:, 1] + top, cells[:, 2], cells[:, 3] + top], 1)
     sheet = torch.cat([F.pad(x, (0, levels[0].shape[3] - x.shape[3], 0, 1)) for x in levels], 2)
