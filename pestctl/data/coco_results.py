@@ -86,24 +86,30 @@ def _row(file: Path, position: int, entry: dict[str, Any]) -> list[float]:
     return [x, y, x + width, y + height, score]
 
 
-def read_results(file: Path, dataset: DataSet, split: str) -> dict[Sample, Detections]:
-    """The detections of every photo in the split, in order of id, which is how COCO breaks a tie between scores."""
+def read_results(file: Path, dataset: DataSet, split: str) -> tuple[dict[Sample, Detections], tuple[str, ...]]:
+    """The detections of every photo in the split, in order of id, which is how COCO breaks a tie between scores.
+
+    Also the classes: those of `dataset`, then any that it was cut down without and that the file reports.
+    """
     entries = _read_entries(file)
     photos = _find_photos(file, {id_text(entry["image_id"]) for entry in entries}, dataset, split)
     labels = {name: label for label, name in enumerate(dataset.classes)}
-    counted_from_one = {str(label + 1): name for name, label in labels.items()}
     in_order = sorted(dataset.splits[split], key=lambda one: (isinstance(one.coco_id, str), one.coco_id or 0))
     rows: dict[Sample, list[list[float]]] = {sample: [] for sample in in_order}
     for position, entry in enumerate(entries):
         sample, category = photos[id_text(entry["image_id"])], id_text(entry["category_id"])
-        categories = sample.coco_categories or counted_from_one
+        categories = sample.coco_categories
         if category not in categories:
             known = ", ".join(f"{key} = {name}" for key, name in list(categories.items())[:5])
             raise PestError(
                 f"{file}: entry {position} has category_id {category:.80}, which the data lacks. "
                 f"Its {len(categories)} categories begin: {known}."
             )
-        rows[sample].append([*_row(file, position, entry), labels[categories[category]]])
+        label = labels.setdefault(categories[category], len(labels))
+        rows[sample].append([*_row(file, position, entry), label])
     # In float64, as the file has them: rounding could move a box across an IoU threshold.
-    tables = {sample: np.array(found).reshape(-1, 6) for sample, found in rows.items()}
-    return {one: Detections(table[:, :4], table[:, 4], table[:, 5].astype(np.int64)) for one, table in tables.items()}
+    tables = {sample: np.array(own).reshape(-1, 6) for sample, own in rows.items()}
+    if entries and all(table[:, 2:4].max(initial=0) <= 2 for table in tables.values()):
+        raise PestError(f"{file}: its boxes look like shares of the photo. Expected [x, y, width, height] in pixels.")
+    found = {one: Detections(table[:, :4], table[:, 4], table[:, 5].astype(np.int64)) for one, table in tables.items()}
+    return found, tuple(labels)

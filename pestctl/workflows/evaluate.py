@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,7 @@ import numpy as np
 
 from pestctl import runs
 from pestctl.card import SYNTHETIC_NOTICE
-from pestctl.data.prepare import fingerprint
 from pestctl.errors import PestError
-from pestctl.files import choose_output
 from pestctl.inference.loading import load
 from pestctl.inference.predictor import Predictor
 from pestctl.metrics.average_precision import COCO_CAP
@@ -28,10 +27,9 @@ from pestctl.workflows.evaluate_data import (
     read_as_split,
     unlearnt_classes,
 )
-from pestctl.workflows.profile import profile
+from pestctl.workflows.evaluate_report import device_of, measure_cost, report_path, write_page
 
 UNTUNED_THRESHOLD = 0.5
-COST_PHOTOS, COST_SECONDS = 3, 0.3
 
 
 def evaluate(
@@ -54,7 +52,7 @@ def evaluate(
         raise PestError(f"--threshold cannot be {threshold:g}. Give a number from 0 to 1.", usage=True)
     if out and not report:
         raise PestError("--out says where the report goes, so it does not go with --no-report.", usage=True)
-    page = _report_path(out, overwrite) if report else None
+    page = report_path(out, overwrite) if report else None
     if results:
         if model or negatives:
             raise PestError("--results takes the place of a model: leave out --model and --negatives.", usage=True)
@@ -107,16 +105,13 @@ def evaluate_predictor(
         **_summarise(scores, dataset, split, is_own and split != "test", notes, knows_training=is_own),
         "threshold_source": "chosen on val in training" if predictor.threshold == card.threshold else "as given",
         "images_per_second": len(paths) / seconds,
-        "hardware": f"{_device(predictor)}, {predictor.backend.precision}",
+        "hardware": f"{device_of(predictor)}, {predictor.backend.precision}",
         **(alarms.summary() if negatives else {}),
         "report": str(report) if report else None,
     }
     if report:
-        from pestctl.visuals.report import write_report
-
-        result["cost"] = _cost(predictor, file, paths) if file else None
-        folder = file.parent if file and file.name in (runs.BEST, runs.LAST) else None
-        write_report(report, result, scores, _data_facts(dataset, split), card.recipe, folder, alarms.best_boxes)
+        result["cost"] = measure_cost(predictor, file, paths) if file else None
+        write_page(report, result, scores, dataset, card.recipe, file, alarms.best_boxes)
     return result
 
 
@@ -126,7 +121,8 @@ def evaluate_results(
     """Score a COCO results file. With no `threshold`, one is chosen on these photos, unless they are the test set."""
     from pestctl.data.coco_results import read_results
 
-    found = read_results(results, dataset, split)
+    found, classes = read_results(results, dataset, split)
+    dataset = replace(dataset, classes=classes)
     source = "as given" if threshold is not None else f"chosen on this {split} split"
     if threshold is None and split == "test":
         threshold, source = UNTUNED_THRESHOLD, "not tuned; set one with --threshold"
@@ -141,9 +137,7 @@ def evaluate_results(
         "report": str(report) if report else None,
     }
     if report:
-        from pestctl.visuals.report import write_report
-
-        write_report(report, result, scores, _data_facts(dataset, split))
+        write_page(report, result, scores, dataset)
     return result
 
 
@@ -175,32 +169,3 @@ def _summarise(
         "without_leaks": without_leaks,
         "notes": notes,
     }
-
-
-def _report_path(out: Path | None, overwrite: bool) -> Path:
-    if out is None:
-        return choose_output(None, runs.RUNS / "eval") / runs.REPORT
-    if out.is_file() and out.suffix.lower() != ".html":
-        raise PestError(f"--out {out} is a file. Give a folder, or a name that ends in .html.", usage=True)
-    page = out if out.suffix.lower() == ".html" else out / runs.REPORT
-    return choose_output(page, page, overwrite)
-
-
-def _device(predictor: Predictor) -> str:
-    hardware = getattr(predictor.backend, "hardware", None)  # exported files run on the CPU
-    return str(hardware.device) if hardware else "cpu"
-
-
-def _cost(predictor: Predictor, file: Path, paths: Sequence[Path]) -> dict[str, Any]:
-    """The row of `profile`, on a few of the photos."""
-    photos = paths[:: max(1, len(paths) // COST_PHOTOS)][:COST_PHOTOS]
-    device, precision = _device(predictor), predictor.backend.precision
-    table = profile([str(file.absolute())], device=device, precision=precision, photos=photos, seconds=COST_SECONDS)
-    return table["models"][0]
-
-
-def _data_facts(dataset: DataSet, split: str) -> dict[str, str]:
-    """The size of every split, and a hash of the one that was scored."""
-    sizes = {name: f"{len(samples)} photos" for name, samples in dataset.splits.items()}
-    scored = DataSet(dataset.root, dataset.classes, {split: dataset.splits[split]})
-    return {"folder": str(dataset.root), **sizes, **fingerprint(scored)}

@@ -1,0 +1,57 @@
+"""Where the report of `eval` goes, and what it shows beyond the scores."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pestctl import runs
+from pestctl.data.prepare import fingerprint
+from pestctl.errors import PestError
+from pestctl.files import choose_output
+from pestctl.inference.predictor import Predictor
+from pestctl.metrics.scores import Scores
+from pestctl.recipe import Recipe
+from pestctl.structures import DataSet, Detections
+from pestctl.workflows.profile import profile
+
+COST_PHOTOS, COST_SECONDS = 3, 0.3
+
+
+def report_path(out: Path | None, overwrite: bool) -> Path:
+    if out is None:
+        return choose_output(None, runs.RUNS / "eval") / runs.REPORT
+    if out.is_file() and out.suffix.lower() != ".html":
+        raise PestError(f"--out {out} is a file. Give a folder, or a name that ends in .html.", usage=True)
+    page = out if out.suffix.lower() == ".html" else out / runs.REPORT
+    return choose_output(page, page, overwrite)
+
+
+def device_of(predictor: Predictor) -> str:
+    hardware = getattr(predictor.backend, "hardware", None)  # exported files run on the CPU
+    return str(hardware.device) if hardware else "cpu"
+
+
+def measure_cost(predictor: Predictor, file: Path, paths: Sequence[Path]) -> dict[str, Any]:
+    """The row of `profile`, on a few of the photos."""
+    photos = paths[:: max(1, len(paths) // COST_PHOTOS)][:COST_PHOTOS]
+    device, precision = device_of(predictor), predictor.backend.precision
+    table = profile([str(file.absolute())], device=device, precision=precision, photos=photos, seconds=COST_SECONDS)
+    return table["models"][0]
+
+
+def write_page(
+    path: Path,
+    result: Mapping[str, Any],
+    scores: Scores,
+    dataset: DataSet,
+    recipe: Recipe | None = None,
+    model_file: Path | None = None,
+    alarms: Mapping[Path, Detections] | None = None,
+) -> None:
+    from pestctl.visuals.report import write_report  # matplotlib is slow to import, and a small install lacks it
+
+    sizes = {name: f"{len(samples)} photos" for name, samples in dataset.splits.items()}
+    hashes = fingerprint(replace(dataset, splits={result["split"]: dataset.splits[result["split"]]}))
+    run = model_file.parent if model_file and model_file.name in (runs.BEST, runs.LAST) else None
+    write_report(path, result, scores, {"folder": str(dataset.root), **sizes, **hashes}, recipe, run, alarms)
