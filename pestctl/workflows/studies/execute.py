@@ -85,6 +85,7 @@ def _logged_scores(run: Run, hardware: Hardware, plugins: Sequence[Path], thread
     torch.set_num_threads(threads)
     for plugin in plugins:
         registry.load_plugin(plugin)
+    run.folder.parent.mkdir(parents=True, exist_ok=True)
     with _log_file(run).open("a", encoding="utf-8") as log, redirect_stderr(log):
         return _scores(run, hardware)
 

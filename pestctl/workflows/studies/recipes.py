@@ -37,7 +37,7 @@ def variant_recipes(study: Study, scale: Scale, overrides: Overrides, base: Reci
 
 
 def without_method(recipe: Recipe, study: Study) -> Recipe:
-    """A run's recipe as the study's baseline: with its size, but none of the options that tell the study's models apart."""
+    """A run's recipe as the study's baseline: with its size, but no option that tells the study's models apart."""
     models = [variant.overrides["model.name"] for variant in study.variants.values()]
     first, *others = map(_pristine, models)
     neutral = {key for key in first if all(other[key] == first[key] for other in others)}

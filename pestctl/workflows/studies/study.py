@@ -16,6 +16,7 @@ from pestctl.schema import Settings, flatten, validate
 MAX_VARIANTS = 256
 Scale = Literal["cpu", "paper"]
 Overrides = dict[str, Any]
+Choices = Annotated[list[Any], Field(min_length=1)]
 PaperFigures = dict[
     Literal["ap", "ap50", "ap75", "ap_small", "ap_medium", "ap_large", "params", "gflops", "fps"], float
 ]
@@ -26,7 +27,7 @@ class Variant(Settings):
 
     model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
     baseline: str | None = None  # the row that this one is compared with; unset, the first
-    paper: PaperFigures = {}
+    paper: PaperFigures = Field(default_factory=dict)
     results: str | None = None  # another tool's COCO results file, scored in place of a run
 
     @property
@@ -38,12 +39,12 @@ class StudyFile(Settings):
     model_config = ConfigDict(coerce_numbers_to_str=True)
     title: str | None = None
     recipe: str | None = None  # unset, each model has its own cpu/<model> or paper/<model>
-    set: Overrides = {}  # for every row
-    scales: dict[Scale, Overrides] = {}  # for every row at that scale
-    variants: dict[str, Variant | None] = {}
-    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}  # every combination, for every variant
-    quoted: dict[str, PaperFigures] = {}  # rows of the paper's table that are not trained here
-    notes: list[str] = []
+    set: Overrides = Field(default_factory=dict)  # for every row
+    scales: dict[Scale, Overrides] = Field(default_factory=dict)  # for every row at that scale
+    variants: dict[str, Variant | None] = Field(default_factory=dict)
+    grid: dict[str, Choices] = Field(default_factory=dict)  # every combination, for every variant
+    quoted: dict[str, PaperFigures] = Field(default_factory=dict)  # rows of the paper's table that are not trained here
+    notes: list[str] = Field(default_factory=list)
 
 
 class Study(NamedTuple):
