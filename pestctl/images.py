@@ -1,8 +1,9 @@
 """The one image reader: any photo becomes upright 8-bit RGB, or an error that names the file."""
 
+import struct
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from math import ceil
@@ -11,7 +12,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pi_heif
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from pestctl.errors import PestError
 from pestctl.structures import Array
@@ -20,11 +21,23 @@ MAX_PIXELS = 250_000_000
 PAD_GREY = 114
 SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".heic", ".heif"})
 _FORMATS = ("JPEG", "PNG", "HEIF", "WEBP", "BMP", "GIF", "TIFF")  # by content, whatever the suffix says
+_TURNS: dict[int | None, Image.Transpose] = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 _QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations that swap width and height
+_JPEG_FRAMES = (0xFFC0, 0xFFC2)  # baseline, progressive
+_JPEG_TABLES = (0xFFE0, 0xFFDB, 0xFFC4, 0xFFFE)  # JFIF, quantisation, Huffman, comment
 
 pi_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # refused below, with the limit named
+warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")  # odd EXIF tags, which change no pixel
 
 
 class ImageError(PestError):
@@ -66,20 +79,40 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise ImageError(path, f"past the limit of {MAX_PIXELS // 10**6} megapixels; cut it into parts") from error
     except UnidentifiedImageError as error:
         raise ImageError(path, "not an image" if path.stat().st_size else "the file is empty") from error
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:  # decoders raise all of these
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError) as error:  # decoders raise them all
         raise ImageError(path, getattr(error, "strerror", None) or f"damaged image ({error})") from error
 
 
-def _upright_size(image: Image.Image) -> tuple[int, int]:
-    if image.format == "TIFF":  # Pillow reports a TIFF's size already turned
-        return image.size
+def _orientation(image: Image.Image) -> int | None:
+    """The EXIF orientation that is still to be applied."""
+    if image.format == "TIFF":  # Pillow turns these itself
+        return None
     # PNG's own getexif decodes every pixel; the base method reads the header alone.
-    turned = Image.Image.getexif(image).get(ExifTags.Base.Orientation) in _QUARTER_TURNS
-    return (image.height, image.width) if turned else image.size
+    return Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+
+
+def _upright_size(image: Image.Image) -> tuple[int, int]:
+    return (image.height, image.width) if _orientation(image) in _QUARTER_TURNS else image.size
+
+
+def _plain_jpeg_size(path: Path) -> tuple[int, int] | None:
+    """The size of a JPEG with no metadata that could turn it. Pillow takes five times as long, parsing every table."""
+    with suppress(OSError, struct.error), path.open("rb", buffering=0) as file:
+        header, at = file.read(4096), 2
+        while header.startswith(b"\xff\xd8"):
+            marker, length, _, height, width = struct.unpack_from(">HHBHH", header, at)
+            if marker in _JPEG_FRAMES:
+                return (width, height) if 0 < width * height <= MAX_PIXELS else None
+            if marker not in _JPEG_TABLES:
+                break
+            at += 2 + length
+    return None
 
 
 def image_size(path: Path) -> tuple[int, int]:
     """Upright width and height, from the header alone."""
+    if size := _plain_jpeg_size(path):
+        return size
     with _opened(path) as image:
         return _upright_size(image)
 
@@ -106,9 +139,9 @@ def read_image(path: Path, scale_for: Callable[[int, int], float] | None = None)
         width, height = _upright_size(image)
         if scale_for and (scale := scale_for(width, height)) <= 0.5:
             image.draft(None, (ceil(image.width * scale), ceil(image.height * scale)))
-        taken = _capture_time(image)
-        ImageOps.exif_transpose(image, in_place=True)
-        return Photo(np.asarray(_to_rgb(image)), width, height, taken)
+        # Not ImageOps.exif_transpose, which rewrites every tag and so fails on a camera's one odd tag.
+        turn, taken = _TURNS.get(_orientation(image)), _capture_time(image)
+        return Photo(np.asarray(_to_rgb(image if turn is None else image.transpose(turn))), width, height, taken)
 
 
 def resize(pixels: Array, width: int, height: int) -> Array:

@@ -15,6 +15,7 @@ from pestctl.structures import Array, DataSet, Problem, Sample
 from pestctl.terminal import track
 
 Twins = list[list[Path]]
+KEPT = "kept"
 _PHOTOS_AT_A_TIME = 512  # bounds the queue, and the wait after Ctrl-C
 
 
@@ -37,18 +38,18 @@ def _decode(paths: Sequence[Path]) -> Iterator[Array | str]:
 
 def check_photos(dataset: DataSet) -> tuple[DataSet, Twins]:
     """Decode every photo once. Returns the data set without the damaged ones, and the groups of twins."""
-    paths = [sample.path for sample in all_samples(dataset)]
+    samples = all_samples(dataset)
     thumbnails, problems = {}, list(dataset.problems)
-    for result, path in zip(track(_decode(paths), len(paths), "Checking photos"), paths, strict=True):
+    results = track(_decode([sample.path for sample in samples]), len(samples), "Checking photos")
+    for result, sample in zip(results, samples, strict=True):
         if isinstance(result, str):
-            problems.append(Problem(str(path), f"unreadable photo: {result}", UNREADABLE))
+            problems.append(Problem(str(sample.path), f"unreadable photo: {result}", UNREADABLE))
         else:
-            thumbnails[path] = result
+            thumbnails[sample] = result
     if not thumbnails:
         raise PestError(f"No photo in {dataset.root} can be read. {problems[-1].file}: {problems[-1].problem}")
-    splits = {name: [sample for sample in part if sample.path in thumbnails] for name, part in dataset.splits.items()}
-    whole = list(thumbnails)
-    twins = [[whole[position] for position in group] for group in twin_groups(list(thumbnails.values()))]
+    splits = {name: [sample for sample in part if sample in thumbnails] for name, part in dataset.splits.items()}
+    twins = [[sample.path for sample in group] for group in twin_groups(thumbnails)]
     return replace(dataset, splits={name: part for name, part in splits.items() if part}, problems=problems), twins
 
 
@@ -61,17 +62,12 @@ def mark_twins(dataset: DataSet, twins: Twins) -> DataSet:
         for split, sample in members[1:]:
             first_split, first = members[0]
             pair = f"{split} photo repeats {first.path.name} in {first_split}"
+            kinds = ["within a split" if split == first_split else "across splits"]
+            if set(sample.labels.tolist()) != set(first.labels.tolist()):
+                kinds.append("with different labels")
+            problems += [Problem(str(sample.path), f"near-duplicate {kind}: {pair}", KEPT) for kind in kinds]
             if split != first_split:
                 leaked.add(sample.path)
-                problems.append(
-                    Problem(
-                        str(sample.path), f"near-duplicate across splits: {pair}", "kept; eval also scores without it"
-                    )
-                )
-            else:
-                problems.append(Problem(str(sample.path), f"near-duplicate within a split: {pair}", "kept"))
-            if set(sample.labels.tolist()) != set(first.labels.tolist()):
-                problems.append(Problem(str(sample.path), f"near-duplicate with different labels: {pair}", "kept"))
     return replace(dataset, problems=problems, leaked=frozenset(leaked))
 
 

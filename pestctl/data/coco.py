@@ -33,48 +33,58 @@ def is_coco(file: Path) -> bool:
 
 
 def _load(file: Path, encoding: str | None) -> Document | None:
-    """The file's content; None when it holds something other than boxes, such as captions or results."""
+    """The file's content; None when it holds something other than boxes, such as results."""
     try:
         document = json.loads(read_text(file, encoding, MAX_JSON_BYTES))
     except ValueError as error:
         raise PestError(f"{file}: not valid JSON: {error}.") from error
     except RecursionError as error:
         raise PestError(f"{file}: nested too deeply to be a COCO file.") from error
-    if not isinstance(document, dict) or not all(section in document for section in _REQUIRED):
+    if not isinstance(document, dict) or "annotations" not in document:
         return None
     for section, keys in _REQUIRED.items():
-        if not isinstance(document[section], list):
-            raise PestError(f'{file}: "{section}" must be a list.')
+        if not isinstance(document.get(section), list):
+            raise PestError(f'{file}: a COCO file needs a list named "{section}".')
         for position, item in enumerate(document[section]):
             if missing := [key for key in keys if not isinstance(item, dict) or item.get(key) is None]:
                 raise PestError(f'{file}: {section}[{position}] has no "{missing[0]}".')
     return document
 
 
-def _class_keys(file: Path, document: Document) -> dict[str, ClassKey]:
-    keys: dict[str, ClassKey] = {}
-    seen = Counter[str]()
+def _categories(file: Path, document: Document) -> dict[str, str]:
+    """Names by id, in the order of the ids."""
+    names: dict[str, str] = {}
     for category in sorted(document["categories"], key=lambda item: (len(_id(item["id"])), _id(item["id"]))):
-        key, name = _id(category["id"]), str(category["name"]).strip() or _id(category["id"])
-        if key not in keys:
-            keys[key] = (name, seen[name])
-            seen[name] += 1
-        elif keys[key][0] != name:
-            raise PestError(f'{file}: category {key} is both "{keys[key][0]}" and "{name}". Give each its own id.')
-    return keys
+        key = _id(category["id"])
+        name = str(category["name"]).strip() or key
+        if names.setdefault(key, name) != name:
+            raise PestError(f'{file}: category {key} is both "{names[key]}" and "{name}". Give each its own id.')
+    return names
 
 
-def _classes(documents: dict[Path, Document], keys: dict[Path, dict[str, ClassKey]]) -> list[ClassKey]:
-    """Every category, but for unused ones that are a parent (Roboflow's 0) or share their name with another."""
-    used, parents = set(), set()
+def _class_keys(documents: dict[Path, Document]) -> dict[Path, dict[str, ClassKey]]:
+    """Each file's classes by id. An unused category is none if it is a parent (Roboflow's 0) or repeats a name."""
+    categories = {file: _categories(file, document) for file, document in documents.items()}
+    used = set()
     for file, document in documents.items():
-        used |= {keys[file].get(_id(item["category_id"])) for item in document["annotations"]}
-        parents |= {str(item.get("supercategory")) for item in document["categories"]} & {
-            str(item["name"]) for item in document["categories"] if item.get("supercategory") == "none"
+        ids = {_id(annotation["category_id"]) for annotation in document["annotations"]}
+        if unlisted := ids - categories[file].keys():
+            raise PestError(f'{file}: category {min(unlisted)} is in use, but "categories" does not list it.')
+        used |= {(key, categories[file][key]) for key in ids}
+    keys: dict[Path, dict[str, ClassKey]] = {file: {} for file in documents}
+    for file, document in documents.items():
+        parents = {
+            str(item.get("supercategory"))
+            for item in document["categories"]
+            if item.get("supercategory") != item["name"]
         }
-    names_in_use = {key[0] for key in used if key}
-    every = dict.fromkeys(key for by_id in keys.values() for key in by_id.values())
-    return [key for key in every if key in used or not (key[1] or key[0] in parents or key[0] in names_in_use)]
+        taken = {name for key, name in categories[file].items() if (key, name) in used}
+        seen = Counter[str]()
+        for key, name in categories[file].items():
+            if (key, name) in used or not (name in parents or name in taken or seen[name]):
+                keys[file][key] = (name, seen[name])
+                seen[name] += 1
+    return keys
 
 
 def _box(annotation: dict[str, Any], label: int) -> Box:
@@ -97,8 +107,6 @@ def _read_file(tree: Tree, file: Path, document: Document, positions: dict[str, 
         image_id, category = _id(annotation["image_id"]), _id(annotation["category_id"])
         if image_id not in names:
             labels.report(file, f"a box of an unlisted image: id {image_id}", "box dropped")
-        elif category not in positions:
-            raise PestError(f'{file}: category {category} is in use, but "categories" does not list it.')
         else:
             boxes[image_id].append(_box(annotation, positions[category]))
 
@@ -127,19 +135,22 @@ def _split(tree: Tree, file: Path) -> str | None:
     return split_named(file.stem) or tree.split_of(file)
 
 
-def read(tree: Tree, files: Sequence[Path], encoding: str | None) -> Labels:
+def read(tree: Tree, files: Sequence[Path], classes: Path | None, encoding: str | None) -> Labels:
     labels = Labels()
+    if classes:
+        labels.report(classes, "COCO files name their own classes", "not used")
     if any(file.name.startswith("instances") for file in files):
         files = [
             file for file in files if not file.name.startswith(("captions", "person_keypoints", "panoptic", "stuff"))
         ]
     ordered = sorted(files, key=lambda file: (*SPLITS, None).index(_split(tree, file)))
     documents = {file: document for file in ordered if (document := _load(file, encoding))}
-    keys = {file: _class_keys(file, document) for file, document in documents.items()}
-    positions = {key: position for position, key in enumerate(_classes(documents, keys))}
+    keys = _class_keys(documents)
+    every = dict.fromkeys(key for by_id in keys.values() for key in by_id.values())
+    positions = {key: position for position, key in enumerate(every)}
     labels.name_classes([name for name, _ in positions], ordered[0])
     for file, document in documents.items():
-        by_id = {category: positions[key] for category, key in keys[file].items() if key in positions}
+        by_id = {category: positions[key] for category, key in keys[file].items()}
         _read_file(tree, file, document, by_id, labels)
     return labels
 

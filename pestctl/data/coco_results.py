@@ -66,7 +66,7 @@ def _find_photos(file: Path, ids: set[str], dataset: DataSet, split: str) -> Nam
         return by_id
     if ids <= by_name.keys():
         return by_name
-    unknown = sorted(min(ids - by_id.keys(), ids - by_name.keys(), key=len))
+    unknown = min((sorted(ids - naming.keys()) for naming in (by_id, by_name)), key=len)
     fitting = [name for name in dataset.splits if any(ids <= naming.keys() for naming in _namings(dataset, name))]
     raise PestError(
         f"{file}: {len(unknown):,} of its {len(ids):,} image ids name no single photo in the {split} split of "

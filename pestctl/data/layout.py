@@ -41,6 +41,10 @@ def split_named(name: str) -> str | None:
     return splits.pop() if len(splits) == 1 else None
 
 
+def _without_roles(folders: Iterable[str]) -> tuple[str, ...]:
+    return tuple([folder for folder in folders if folder.lower() not in ROLE_FOLDERS])
+
+
 def _shared_start(first: Iterable[str], second: Iterable[str]) -> int:
     return sum(takewhile(bool, map(eq, map(fold, first), map(fold, second))))
 
@@ -75,6 +79,10 @@ class Tree:
         """The split named by the innermost folder that names one."""
         return next(filter(None, map(split_named, reversed(self.folders(path)))), None)
 
+    def own_split(self) -> str | None:
+        """The split that the whole tree is, when it is one folder of a larger set, such as Roboflow's `valid`."""
+        return _SPLIT_WORDS.get(self.root.name.lower()) if (self.root.parent / "train").is_dir() else None
+
     def name_files(self) -> list[Path]:
         """Files that may list the classes, the outermost first."""
         listed = [path for path in self.files[".txt"] + self.files[".labels"] if path.name.lower() in _NAME_FILES]
@@ -92,7 +100,7 @@ class Tree:
         return index
 
     def _place(self, path: Path) -> tuple[str, ...]:
-        return tuple(part for part in self.folders(path) if part.lower() not in ROLE_FOLDERS)
+        return _without_roles(self.folders(path))
 
     @cached_property
     def _by_place(self) -> dict[tuple[str, ...], list[Path]]:
@@ -126,17 +134,37 @@ class Tree:
         best = max(ranks)
         return [photo for photo, rank in zip(photos, ranks, strict=True) if rank == best]
 
+    @cached_property
+    def _splits_with_folders(self) -> set[str | None]:
+        return {self.split_of(photo) for photo in self.photos}
+
+    def _not_of_another_split(self, photos: list[Path], split: str | None) -> list[Path]:
+        """When val/1.jpg is missing, train/1.jpg is no stand-in for it."""
+        if split is None or split not in self._splits_with_folders:
+            return photos
+        return [photo for photo in photos if self.split_of(photo) in (split, None)]
+
     def photos_written(self, written: str, source: Path, split: str | None) -> list[Path]:
         """The photos that best fit a path written in `source`, perhaps on another machine. One, if all is well."""
         parts = path_parts(written)
-        return self._best(self._named(parts[-1]), source, parts, split) if parts else []
+        if not parts:
+            return []
+        photos: list[Path] = []
+        if place := _without_roles(parts[:-1]):
+            key = (*place, Path(parts[-1]).stem)
+            photos = self._by_place.get((*self._place(source), *key)) or self._by_place.get(key, [])
+        photos = photos or self._not_of_another_split(self._named(parts[-1]), split)
+        return self._best(photos, source, parts, split)
 
     def pair(self, label_files: Sequence[Path]) -> dict[Path, list[Path]]:
         """For each label file, the photos that best fit its own name. One, if all is well."""
         pairs = {file: self._by_place.get((*self._place(file), file.stem), []) for file in label_files}
-        claimed = {photo for photos in pairs.values() for photo in photos}
-        for file, photos in pairs.items():
-            if len(photos) != 1:
-                free = photos or [photo for photo in self._named(file.stem) if photo not in claimed]
-                pairs[file] = self._best(free, file, (*self.folders(file), file.stem), self.split_of(file))
+        unsure = [file for file, photos in pairs.items() if len(photos) != 1]
+        # A folder that has label files of its own lends no photo to those of another.
+        served = {self._place(file) for file, photos in pairs.items() if photos} if unsure else set()
+        for file in unsure:
+            place, split = self._place(file), self.split_of(file)
+            named = self._not_of_another_split(self._named(file.stem), split)
+            free = [photo for photo in named if self._place(photo) == place or self._place(photo) not in served]
+            pairs[file] = self._best(pairs[file] or free, file, (*self.folders(file), file.stem), split)
         return pairs

@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import replace
 
-from pestctl.data.checks import all_samples, check_photos, mark_twins
+from pestctl.data.checks import KEPT, all_samples, check_photos, mark_twins
 from pestctl.data.reading import read_data
 from pestctl.data.splits import Splitter
 from pestctl.data.summary import describe_problems
@@ -25,6 +25,14 @@ def _split(dataset: DataSet, settings: DataSettings, splitter: Splitter) -> dict
     return {name: splits[name] for name in ("train", "val", "test") if name in splits}
 
 
+def _report(dataset: DataSet, path: str) -> None:
+    lines = describe_problems([problem for problem in dataset.problems if problem.action != KEPT], dataset.root)
+    if dataset.leaked:
+        lines.append(f"Held-out photos with a near-duplicate in an earlier split: {len(dataset.leaked):,}")
+    if lines:
+        say("\n  ".join([f"In {path} (`pestctl check` says more):", *lines]))
+
+
 def prepare_data(settings: DataSettings) -> DataSet:
     """Read, check and split. The same files and settings give the same splits, so eval finds train's val split."""
     if settings.path is None:
@@ -32,12 +40,7 @@ def prepare_data(settings: DataSettings) -> DataSet:
     dataset, twins = check_photos(read_data(settings.path, settings.classes, settings.encoding))
     splits = _split(dataset, settings, Splitter(twins, settings.split_seed, settings.stratify))
     dataset = mark_twins(replace(dataset, splits=splits), twins)
-    if notable := [problem for problem in dataset.problems if problem.action != "kept"]:
-        say(
-            "\n".join(
-                [*describe_problems(notable, dataset.root), f"For all of them: pestctl check {settings.path} --json"]
-            )
-        )
+    _report(dataset, settings.path)
     return dataset
 
 

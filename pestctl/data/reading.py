@@ -15,16 +15,17 @@ from pestctl.images import ImageError, image_size
 from pestctl.structures import DataSet, Sample
 from pestctl.terminal import track
 
+_EXPECTED = "Expected photos with Pascal VOC .xml, COCO .json or YOLO .txt labels."
 
-def _read_yolo_config(file: Path, classes: Path | None, encoding: str | None) -> tuple[Tree, Labels]:
+
+def _read_yolo_config(tree: Tree, file: Path, classes: Path | None, encoding: str | None) -> tuple[Tree, Labels]:
     config = yolo.read_config(file, encoding)
     if config is None:
         raise PestError(f'{file} has no "names", so it is not a YOLO data.yaml.')
     places = [place for _, place in yolo.config_places(file, config, Labels())]
-    root = file.parent
-    if not all(place.is_relative_to(root) for place in places):  # the data lies elsewhere
+    if not all(place.is_relative_to(tree.root) for place in places):  # the data lies elsewhere
         root = Path(os.path.commonpath([place.parent for place in places]))
-    tree = Tree(root.parent if root.name.lower() == "images" else root)
+        tree = Tree(root.parent if root.name.lower() == "images" else root)
     return tree, yolo.read(tree, file, classes, encoding)
 
 
@@ -32,13 +33,12 @@ def _read_folder(tree: Tree, classes: Path | None, encoding: str | None) -> tupl
     """Where a folder holds labels in several formats, the one that covers most photos is read."""
     found = []
     if files := [file for file in tree.files[".json"] if coco.is_coco(file)]:
-        found.append((tree, coco.read(tree, files, encoding)))
+        found.append((tree, coco.read(tree, files, classes, encoding)))
     if tree.files[".xml"]:
         found.append((tree, voc.read(tree, classes, encoding)))
-    covered = max((len(labels.entries) for _, labels in found), default=0)
-    if not covered or len(tree.files[".txt"]) > covered + 10:  # more than a few lists and notes
+    if not found or len(tree.files[".txt"]) > max(len(labels.entries) for _, labels in found):
         if config := yolo.find_config(tree, encoding):
-            found.append(_read_yolo_config(config, classes, encoding))
+            found.append(_read_yolo_config(tree, config, classes, encoding))
         elif any(tree.pair(tree.files[".txt"]).values()):
             found.append((tree, yolo.read(tree, None, classes, encoding)))
     return max(found, key=lambda option: len(option[1].entries), default=None)
@@ -46,18 +46,19 @@ def _read_folder(tree: Tree, classes: Path | None, encoding: str | None) -> tupl
 
 def _read_labels(path: Path, classes: Path | None, encoding: str | None) -> tuple[Tree, Labels]:
     if path.suffix.lower() in (".yaml", ".yml") and path.is_file():
-        return _read_yolo_config(path, classes, encoding)
+        return _read_yolo_config(Tree(path.parent), path, classes, encoding)
     if path.suffix.lower() == ".json" and path.is_file():
         tree = Tree(path.parent)
-        tree = tree if tree.photos else Tree(path.parent.parent)
-        return tree, coco.read(tree, [path], encoding)
+        if not tree.photos:  # as in annotations/train.json
+            tree = Tree(path.parent.parent)
+        return tree, coco.read(tree, [path], classes, encoding)
     if not path.is_dir():
         raise PestError(f"{path} is not a data set. Give a folder (unpack an archive first), a .json or a data.yaml.")
     found = _read_folder(Tree(path), classes, encoding)
     if not (found and found[1].entries) and path.name.lower() in ROLE_FOLDERS:  # one half of a data set
         found = _read_folder(Tree(path.parent), classes, encoding) or found
     if found is None:
-        raise PestError(f"No labels in {path}. Expected photos with VOC .xml, COCO .json or YOLO .txt files.")
+        raise PestError(f"No labels in {path}. {_EXPECTED}")
     return found
 
 
@@ -115,15 +116,15 @@ def read_data(path: Path | str, classes: Path | str | None = None, encoding: str
         raise PestError(f"{path} does not exist.")
     tree, labels = _read_labels(path, Path(classes).expanduser() if classes else None, encoding)
     splits: dict[str, list[Sample]] = {split: [] for split in SPLITS}
-    entries = _once_each(labels)
+    entries, default = _once_each(labels), tree.own_split() or "train"
     for entry in track(entries, len(entries), "Reading"):
         try:
-            splits[entry.split or "train"].append(_sample(entry, labels))
+            splits[entry.split or default].append(_sample(entry, labels))
         except ImageError as error:
             labels.report(entry.photo, f"unreadable photo: {error.reason}", UNREADABLE)
     if not any(splits.values()):
         causes = "".join(f"\n  {problem.file}: {problem.problem}" for problem in labels.problems[:3])
-        raise PestError(f"No labelled photo could be read from {path}.{causes}")
+        raise PestError(f"No labelled photo could be read from {path}. {_EXPECTED}{causes}")
 
     known = labels.accounted | {entry.photo for entry in entries}
     unlabelled = [photo for photo in tree.photos if photo not in known]
@@ -133,4 +134,5 @@ def read_data(path: Path | str, classes: Path | str | None = None, encoding: str
     for photo in unlabelled:
         labels.report(photo, "no labels", "left out")
     present = {split: samples for split, samples in splits.items() if samples}
-    return DataSet(tree.root, tuple(labels.classes), present, labels.problems, (tree.root / SYNTHETIC_MARKER).exists())
+    synthetic = any(file.name == SYNTHETIC_MARKER for file in tree.files[".txt"])
+    return DataSet(tree.root, tuple(labels.classes), present, labels.problems, synthetic)

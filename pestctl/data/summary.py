@@ -38,7 +38,7 @@ def first_few(names: Sequence[str], limit: int) -> str:
 
 
 def describe_problems(problems: Sequence[Problem], root: Path, files: int = 5) -> list[str]:
-    """A line for each kind of problem, which is the text before its colon, with the first `files` files."""
+    """A line for each kind of problem, which is the text before its colon, which names up to `files` files."""
     kinds = defaultdict(list)
     for problem in problems:
         kinds[problem.problem.partition(":")[0]].append(problem)
@@ -52,6 +52,7 @@ def describe_problems(problems: Sequence[Problem], root: Path, files: int = 5) -
         else:
             # When one file has them all, its name says less than the details do.
             details = [problem.problem.partition(": ")[2] for problem in alike]
-            shown = f"{names[0]}: {first_few(details, 2)}" if len(names) == 1 else first_few(names, files)
+            limit = files if len(names) <= files else 2
+            shown = f"{names[0]}: {first_few(details, 3)}" if len(names) == 1 else first_few(names, limit)
             lines.append(f"{len(alike):,} x {kind} ({first.action}): {shown}")
     return lines

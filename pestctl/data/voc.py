@@ -66,12 +66,15 @@ def _read_file(file: Path, photos: list[Path], encoding: str | None, names: dict
     if not photos:
         labels.only(photos, file, file.stem)
         return
+    known = len(names)
     try:
         documents = _documents(file, encoding)
         boxes, *repeats = (_boxes(document, names) for document in documents)
         if any(repeat != boxes for repeat in repeats):
             raise MalformedError("it holds several annotations that differ")
     except MalformedError as error:
+        while len(names) > known:  # a broken file adds no class
+            names.popitem()
         labels.leave_out(photos[0], file, f"not valid VOC XML: {error}", UNREADABLE)
         return
     if repeats:
@@ -99,6 +102,8 @@ def _name_classes(tree: Tree, used: list[str], listing: Path | None, encoding: s
             labels.report(listing, "class numbers run from 1, not 0", "1 is read as the first name")
         labels.name_classes(listed, listing)
         return [value - first for value in numbers]
+    if numeric and not listing:
+        labels.report(tree.root, "the classes are numbers, and no classes.txt names them", "see --classes")
     labels.classes = list(dict.fromkeys([*listed, *sorted(used, key=int if numeric else str)]))
     positions = {name: position for position, name in enumerate(labels.classes)}
     return [positions[name] for name in used]

@@ -1,6 +1,5 @@
 """Write a data set as COCO, VOC or YOLO, with its own copy of every photo."""
 
-import shutil
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +11,7 @@ from pestctl.data import coco, voc, yolo
 from pestctl.data.labels import SYNTHETIC_MARKER
 from pestctl.data.layout import fold
 from pestctl.files import safe_name
-from pestctl.images import read_image
+from pestctl.images import is_image, read_image
 from pestctl.structures import DataSet
 from pestctl.terminal import plain, track
 
@@ -27,7 +26,10 @@ _REENCODED = (".heic", ".heif", ".jfif")  # labelling tools do not open these
 
 def _free_stem(photo: Path, taken: Counter[str]) -> str:
     """A stem that no other photo has, since a label file is named after the stem alone."""
-    wanted = stem = safe_name(plain(photo.stem))
+    stem = safe_name(plain(photo.stem))
+    if is_image(Path(stem)):  # of leaf.jpg.png; a split list could not tell it from leaf.jpg
+        stem = stem.replace(".", "_")
+    wanted = stem
     while taken[fold(stem)]:
         taken[fold(wanted)] += 1
         stem = f"{wanted}-{taken[fold(wanted)]}"
@@ -37,10 +39,12 @@ def _free_stem(photo: Path, taken: Counter[str]) -> str:
 
 def _copy(photo: Path, folder: Path, stem: str) -> Path:
     """A true copy, never a link, so that editing it cannot change the source."""
-    if photo.suffix.lower() not in _REENCODED:
-        return shutil.copyfile(photo, folder / f"{stem}{photo.suffix}")
-    copy = folder / f"{stem}.jpg"
-    Image.fromarray(read_image(photo).pixels).save(copy, quality=95)
+    if photo.suffix.lower() in _REENCODED:
+        copy = folder / f"{stem}.jpg"
+        Image.fromarray(read_image(photo).pixels).save(copy, quality=95)
+    else:
+        copy = folder / f"{stem}{photo.suffix}"
+        copy.write_bytes(photo.read_bytes())
     return copy
 
 

@@ -64,7 +64,8 @@ def config_places(file: Path, config: dict[str, Any], labels: Labels) -> list[tu
             continue
         for written in map(str, value if isinstance(value, list) else [value]):
             parts = [part for part in path_parts(written) if part != ".."]
-            tails = [file.parent.joinpath(*parts[start:]) for start in range(max(len(parts), 1))]
+            last = max((at for at, part in enumerate(parts) if split_named(part)), default=max(len(parts) - 1, 0))
+            tails = [file.parent.joinpath(*parts[start:]) for start in range(last + 1)]  # never past the split's name
             # The copy beside the file comes first: `path` may name the folder that it was copied from.
             options = [tails[0], base / written.replace("\\", "/"), *tails[1:], file.parent.parent.joinpath(*parts)]
             if place := next((option for option in options if option.exists()), None):
