@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from pestctl.structures import Array
-from pestctl.visuals.lettering import Colour, one_line, tag
+from pestctl.visuals.lettering import Colour, one_line, tag, wrapped
 
 CROWD = 12  # with more boxes than this, names move to a key and each box keeps a short tag
 SMALLEST_TEXT = 11
@@ -34,6 +34,11 @@ def class_colour(label: int) -> Colour:
         return _PALETTE[label]
     red, green, blue = hsv_to_rgb(label * 0.618034 % 1, (0.9, 0.55)[label % 2], (1, 0.85, 0.7)[label % 3])
     return round(red * 255), round(green * 255), round(blue * 255)
+
+
+def _stacked(tags: Sequence[Array]) -> Array:
+    width = max(patch.shape[1] for patch in tags)
+    return np.vstack([np.pad(patch, ((0, 0), (0, width - patch.shape[1]), (0, 0)), "edge") for patch in tags])
 
 
 class _Canvas:
@@ -80,21 +85,11 @@ class _Canvas:
         self.place(patch, above_or_below + beside)
 
     def key(self, rows: Sequence[Array]) -> None:
-        """Stack `rows` in the emptiest corner."""
-        block = np.zeros((sum(len(row) for row in rows), max(row.shape[1] for row in rows), 3), np.uint8)
-        for top, row in zip(np.cumsum([0, *map(len, rows)]), rows, strict=False):
-            block[top : top + len(row)] = row[0, 0]
-            block[top : top + len(row), : row.shape[1]] = row
-        self.place(block, [(0, 0), (self.width, 0), (0, self.height), (self.width, self.height)])
+        self.place(_stacked(rows), [(0, 0), (self.width, 0), (0, self.height), (self.width, self.height)])
 
     def notice(self, text: str, size: int) -> None:
-        """Along the bottom; on a narrow picture, a line for each clause."""
-        lines = [text] if tag(text, SMALLEST_TEXT, NOTICE_FILL).shape[1] <= self.width else text.split(": ")
-        bottom = self.height
-        for line in reversed(lines):
-            patch = self.fitting_tag(line, "", size, NOTICE_FILL)
-            bottom -= len(patch)
-            self.place(patch, [(0, bottom)])
+        size = max(SMALLEST_TEXT, min(size, self.width // 30))
+        self.place(_stacked(wrapped(text, size, NOTICE_FILL, self.width)), [(0, self.height)])
 
 
 def draw_boxes(
@@ -111,7 +106,7 @@ def draw_boxes(
     corners = np.round(boxes).reshape(-1, 4).clip(0, (canvas.width, canvas.height) * 2).astype(int)
     crowded = len(corners) > CROWD
     typical = np.median(corners[:, 2:] - corners[:, :2]) if len(corners) else np.inf
-    tag_size = round(np.clip(typical * 0.45, max(SMALLEST_TEXT, 0 if crowded else size / 2), size))
+    tag_size = round(np.clip(typical * 0.3, SMALLEST_TEXT if crowded else min(size, max(14, size / 2)), size))
     thickness = max(2, round(tag_size / 7)) if typical > 12 or not crowded else 1
     drawn = list(zip(corners.tolist(), map(int, labels), strict=True))
     for box, label in reversed(drawn):  # the best come first, and end on top
@@ -128,6 +123,6 @@ def draw_boxes(
         score = "" if scores is None else f" {scores[index]:.0%}"
         if not crowded:
             canvas.label(canvas.fitting_tag(classes[label], score, tag_size, class_colour(label)), box, thickness)
-        elif short := (numbers[label] + score.strip()).strip():
+        elif short := (numbers[label] or score).strip():
             canvas.label(tag(short, tag_size, class_colour(label)), box, thickness)
     return canvas.pixels

@@ -60,8 +60,7 @@ class View:
 
 
 def _coloured(values: Array, bar: ColourBar) -> Array:
-    scale = 255 / max(bar.high - bar.low, 1e-30)
-    return cv2.applyColorMap(cv2.convertScaleAbs(values.clip(min=bar.low) - bar.low, alpha=scale), bar.colours[:, None])
+    return cv2.applyColorMap(cv2.convertScaleAbs(bar.share(values), alpha=255), bar.colours[:, None])
 
 
 def _overlay(backdrop: Array, values: Array, bar: ColourBar) -> Array:
@@ -81,6 +80,11 @@ def _scores(probe: Probe, level: Level, label: int | None) -> Tensor:
     return level.scores[0].amax(0) if label is None else level.scores[0, label]
 
 
+def _peak_facts(members: Sequence[LevelMaps], values: Array, view: View) -> dict[str, object]:
+    x, y = np.multiply(cv2.minMaxLoc(values)[3], view.pixels.shape[1] / values.shape[1]).round().tolist()
+    return {"level": members[0].name if len(members) == 1 else "all", "peak_at": [x, y]}
+
+
 def _subject(probe: Probe, label: int | None) -> str:
     return "any class" if label is None else one_line(probe.card.classes[label])
 
@@ -93,7 +97,7 @@ def confidence(probe: Probe, view: View) -> Rows:
     for title, members in groups:
         scores = _strongest(members, "score", backdrop)
         caption = f"Confidence, {_subject(probe, view.label)}, {title}: peak {scores.max():.2f}"
-        facts = {"level": members[0].name if len(members) == 1 else "all", "peak": float(scores.max())}
+        facts = _peak_facts(members, scores, view) | {"peak": float(scores.max())}
         panels.append(Panel(_overlay(backdrop, scores, bar), [caption], bar, facts))
     return [panels]
 
@@ -123,7 +127,7 @@ def features(probe: Probe, view: View) -> Rows:
     for level in levels:
         maps = {stage: _strongest([level], stage, backdrop) for stage in stages}
         low, high = min(float(m.min()) for m in maps.values()), max(float(m.max()) for m in maps.values())
-        bar = ColourBar(HEAT, low, high)  # one scale, so that before and after compare
+        bar = ColourBar(HEAT, low, high if high > low else low + 1)  # one scale, so that before and after compare
         columns.append(
             [
                 Panel(_overlay(backdrop, m, bar), [f"Feature energy {stage}, {level}"], bar, {"level": level.name})
@@ -156,9 +160,9 @@ def mask(probe: Probe, view: View) -> Rows:
         grey = _coloured(level.render("grey", width, height, smooth=False), bar)
         greys.append(Panel(grey, [f"{level}: grey map", f"Threshold {span}"], bar, facts))
         active = level.render("mask", width, height, smooth=False).astype(np.uint8)
-        lit = np.where(active[..., None], backdrop, backdrop // 4)
+        lit = np.where(active[..., None], backdrop, backdrop // 3)
         outlines = cv2.findContours(active, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
-        cv2.drawContours(lit, outlines, -1, (0, 230, 255), max(1, width // 400))
+        cv2.drawContours(lit, outlines, -1, (0, 230, 255), max(1, width // 600))
         computed.append(Panel(lit, [f"{level.name}: positions computed", f"{skipped:.1f}% skipped"], None, facts))
     return [greys, computed] if len(levels) > 1 else [greys + computed]
 
@@ -198,7 +202,7 @@ def gradcam(probe: Probe, view: View) -> Rows:
     peak = max(float(cam.max()) for cam in cams) or 1
     for (title, members), cam in zip(groups, cams, strict=True):
         pixels, subject = _overlay(backdrop, cam / peak, bar), _subject(probe, view.label)
-        facts: dict[str, object] = {"level": members[0].name if len(members) == 1 else "all"}
+        facts = _peak_facts(members, cam, view)
         if found is not None:
             boxes = found.boxes * backdrop.shape[1] / view.pixels.shape[1]
             pixels = draw_boxes(pixels, boxes, found.labels, probe.card.classes, found.scores)

@@ -62,3 +62,13 @@ def tag(text: str, size: int, fill: Colour) -> Array:
     ink = "black" if np.dot(fill, (0.299, 0.587, 0.114)) > 140 else "white"
     ImageDraw.Draw(patch).text((margin, size), text, ink, font, anchor="ls")
     return np.asarray(patch)
+
+
+def wrapped(text: str, size: int, fill: Colour, width: int) -> list[Array]:
+    """A tag for each line, no wider than `width`, broken at a space where there is one."""
+    end = len(text)
+    while end > 1 and (wide := tag(text[:end], size, fill).shape[1]) > width:
+        fitting = max(1, min(end - 1, end * width // wide + 1))
+        end = space if (space := text.rfind(" ", 0, fitting + 1)) > 0 else fitting
+    rest = text[end:].lstrip()
+    return [tag(text[:end], size, fill), *(wrapped(rest, size, fill, width) if rest else [])]

@@ -10,6 +10,7 @@ import matplotlib
 from matplotlib import font_manager
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from pestctl.errors import PestError
@@ -36,7 +37,7 @@ def _apply_style() -> None:
         **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"], INK),
         **dict.fromkeys(["axes.edgecolor", "xtick.color", "ytick.color"], MUTED),
         **dict.fromkeys(["axes.spines.top", "axes.spines.right", "legend.frameon"], False),
-        "axes.prop_cycle": matplotlib.cycler(color=SERIES),
+        "axes.prop_cycle": cycler(color=SERIES),
         "axes.titlesize": 10,
         "axes.titlelocation": "left",
         "axes.grid": True,

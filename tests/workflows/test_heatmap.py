@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from pestctl.errors import PestError
-from pestctl.images import read_image
+from pestctl.images import find_images, read_image
 from pestctl.inference import framing
+from pestctl.inference.loading import load
+from pestctl.structures import box_overlaps
 from pestctl.visuals import heat
 from pestctl.visuals.boxes import NOTICE_FILL
 from pestctl.workflows.heatmap import heatmap
@@ -61,7 +63,7 @@ def test_mask_shows_threshold_positions_and_share(model):
     square = np.zeros((256, 512), bool)
     square[128:192, 320:384] = True
     assert np.array_equal(grey[..., 0] > 127, square)
-    assert (computed[160, 352].tolist(), computed[10, 10].tolist()) == ([255, 0, 0], [0, 30, 0])
+    assert (computed[160, 352].tolist(), computed[10, 10].tolist()) == ([255, 0, 0], [0, 40, 0])
 
 
 def test_gradcam_follows_its_target(model):
@@ -77,6 +79,18 @@ def test_gradcam_follows_its_target(model):
         assert centre(hot(panels(result)[0])) == pytest.approx(middle, abs=2)
         centres.add(tuple(middle))
     assert centres == {(96, 96), (416, 160)}
+
+
+def test_gradcam_of_a_trained_model_peaks_in_each_detection(trained_run, pest_set):
+    predictor, hits = load(trained_run), []
+    for photo in find_images(pest_set)[:4]:
+        for number, box in enumerate(predictor(photo).boxes[:2], 1):
+            result = heatmap(photo, [trained_run], "gradcam", detection=number)
+            assert result["panels"][0]["box"] == box.tolist()
+            hits.append(
+                box_overlaps(box[None], np.add(result["panels"][0]["peak_at"] * 2, [[-4, -4, 4, 4]])).item() > 0
+            )
+    assert len(hits) >= 3 and np.mean(hits) >= 0.8
 
 
 def test_levels_classes_and_layers(model):

@@ -1,32 +1,25 @@
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from pestctl.data.synthetic import draw_pest_set
 from pestctl.images import read_image
 from pestctl.training.loader import preview_batches
 from pestctl.training.setup import plan_data
 from tests.tiny import tiny_recipe
 
 
-@pytest.fixture(scope="module")
-def data(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("visualize") / "pests"
-    draw_pest_set(folder, 12)
-    return folder
-
-
-def test_data_gives_three_figures_and_keeps_earlier_ones(cli, data):
-    figures = cli("visualize", "data", data, "--samples", 4, "--json").json["figures"]
+def test_data_gives_three_figures_and_keeps_earlier_ones(cli, pest_set):
+    figures = cli("visualize", "data", pest_set, "--samples", 4, "--json").json["figures"]
     assert [Path(figure).name for figure in figures] == ["samples.png", "classes.png", "sizes.png"]
     assert all(read_image(Path(figure)).pixels.std() > 10 for figure in figures)
-    assert "already exists" in cli("visualize", "data", "--data", data, "--out", "figures/data", status=1).err
+    assert "already exists" in cli("visualize", "data", "--data", pest_set, "--out", "figures/data", status=1).err
 
 
-def test_augment_shows_the_pixels_that_the_model_gets(cli, data):
+def test_augment_shows_the_pixels_that_the_model_gets(cli, pest_set):
     recipe = tiny_recipe(
-        "retinanet", data={"path": str(data)}, augment={"mosaic": 1, "mixup": 1}, train={"batch_size": 2}
+        "retinanet", data={"path": str(pest_set)}, augment={"mosaic": 1, "mixup": 1}, train={"batch_size": 2}
     )
     Path("recipe.yaml").write_text(recipe.to_yaml())
     result = cli("visualize", "augment", "recipe.yaml", "--batches", 2, "--json").json
@@ -35,6 +28,13 @@ def test_augment_shows_the_pixels_that_the_model_gets(cli, data):
     assert result["images"] == 4
     assert 0.3 < np.mean((shown == first).all(2)) < 1  # all but the boxes and their labels
     assert "limit" in cli("visualize", "augment", "recipe.yaml", "--batches", 999, status=2).err
+
+
+def test_each_defaults_to_the_newest_run(cli, trained_run):
+    shutil.copytree(trained_run, "runs/tiny")
+    for command in "data", "augment", "curves":
+        outcome = cli("visualize", command, "--json")
+        assert "tiny" in outcome.err and Path(outcome.json["figures"][0]).is_file()
 
 
 def test_curves_of_several_runs(cli):
