@@ -43,5 +43,5 @@ def check_negatives(predictor: Predictor, photos: Sequence[Path]) -> Alarms:
             continue
         alarms.photos += 1
         if len(found := result.found[result.found.scores >= predictor.threshold]):
-            alarms.best_boxes[result.path] = found[found.scores.argmax(keepdims=True)]
+            alarms.best_boxes[result.path] = found[found.scores.argmax(0, keepdims=True)]
     return alarms

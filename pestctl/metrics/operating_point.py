@@ -63,7 +63,7 @@ class OperatingPoint:
             "precision": percent(hits, found.sum()),
             "recall": percent(hits, true.sum()),
             "f1": percent(2 * hits, found.sum() + true.sum()),
-            "count_error": percent(errors.sum(), self.photos if label is None else np.count_nonzero(true + found)),
+            "count_error": percent(errors.sum(), self.photos if label is None else (true + found > 0).sum()),
         }
 
     def detection_rate(self) -> float | None:
@@ -78,5 +78,5 @@ class OperatingPoint:
         matrix = np.zeros((classes + 1, classes + 1), np.int64)
         np.add.at(matrix, (self.found.labels[self.hit],) * 2, 1)
         np.add.at(matrix, (np.append(missed.labels, classes)[taken], wrong.labels), 1)  # UNMATCHED picks the last
-        np.add.at(matrix, (np.delete(missed.labels, taken[taken != UNMATCHED]), classes), 1)
+        np.add.at(matrix[:, -1], np.delete(missed.labels, taken[taken != UNMATCHED]), 1)
         return matrix

@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Final
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -22,7 +23,7 @@ PANELS = {
     "Learning rate": (1, {"lr": "rate"}),
     "Positions computed (%)": (100, {"active_ratio": "share"}),
 }
-_LINE_STYLES = ("-", "--")
+_LINE_STYLES: Final = ("-", "--")
 _FEW_POINTS = 15
 
 History = dict[str, Array]

@@ -83,3 +83,14 @@ def test_a_study_report_holds_its_table_figures_and_notes():
     assert "<h1>A &amp; B</h1>" in page
     assert "Within the &lt;noise&gt;" in page
     assert page.count("data:image/svg+xml") == 1
+
+
+@pytest.mark.parametrize("objects", [[], [(9, 9, 99, 99, 0)]])
+@pytest.mark.parametrize("boxes", [[], [[700, 700, 0, 0]], [[-50, -50, 9000, 9000]]])
+def test_a_report_is_written_with_nothing_labelled_or_nothing_sensible_found(objects, boxes):
+    Image.new("RGB", (640, 640)).save("photo.jpg")
+    dataset = DataSet(Path(), ("a", "b"), {"val": [replace(sample(*objects), coco_categories={"2": "b"})]})
+    entries = [{"image_id": 1, "category_id": 2, "bbox": box, "score": 1} for box in boxes]
+    Path("results.json").write_text(json.dumps(entries))
+    evaluate_results(Path("results.json"), dataset, "val", Path("report.html"))
+    assert Path("report.html").read_text(encoding="utf-8").count("<figure>") == len(objects) + len(boxes)
