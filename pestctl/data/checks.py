@@ -1,13 +1,14 @@
 """Checks that need every pixel: damaged photos, twins, and twins that cross splits or disagree."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 from pestctl.data.labels import UNREADABLE
-from pestctl.data.layout import SPLITS
+from pestctl.data.layout import SPLITS, fold
 from pestctl.data.twins import thumbnail, twin_groups
 from pestctl.errors import PestError
 from pestctl.images import ImageError
@@ -71,7 +72,7 @@ def mark_twins(dataset: DataSet, twins: Twins) -> DataSet:
     return replace(dataset, problems=problems, leaked=frozenset(leaked))
 
 
-def missing_classes(dataset: DataSet) -> list[Problem]:
+def _missing_classes(dataset: DataSet) -> list[Problem]:
     """Classes that have boxes somewhere, but none in one of the splits."""
     present = {name: {label for one in part for label in one.labels.tolist()} for name, part in dataset.splits.items()}
     return [
@@ -83,3 +84,17 @@ def missing_classes(dataset: DataSet) -> list[Problem]:
         for split, labels in present.items()
         for label in sorted(set().union(*present.values()) - labels)
     ]
+
+
+def _look_alike_classes(dataset: DataSet) -> list[Problem]:
+    """Names that differ only in case, spacing or the coding of an accent, which is most often a slip."""
+    first: dict[str, str] = {}
+    return [
+        Problem(str(dataset.root), f'class names look alike: "{other}" and "{name}"', "kept apart")
+        for name in dataset.classes
+        if (other := first.setdefault(re.sub(r"[\s_-]", "", fold(name)), name)) != name
+    ]
+
+
+def check_classes(dataset: DataSet) -> DataSet:
+    return replace(dataset, problems=dataset.problems + _missing_classes(dataset) + _look_alike_classes(dataset))

@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import replace
 
-from pestctl.data.checks import KEPT, all_samples, check_photos, mark_twins
+from pestctl.data.checks import KEPT, all_samples, check_classes, check_photos, mark_twins
 from pestctl.data.reading import read_data
 from pestctl.data.splits import Splitter
 from pestctl.data.summary import describe_problems
@@ -39,7 +39,7 @@ def prepare_data(settings: DataSettings) -> DataSet:
         raise PestError("No data set is named. Pass --data, or set data.path in the recipe.", usage=True)
     dataset, twins = check_photos(read_data(settings.path, settings.classes, settings.encoding))
     splits = _split(dataset, settings, Splitter(twins, settings.split_seed, settings.stratify))
-    dataset = mark_twins(replace(dataset, splits=splits), twins)
+    dataset = mark_twins(check_classes(replace(dataset, splits=splits)), twins)
     _report(dataset, settings.path)
     return dataset
 

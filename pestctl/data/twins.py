@@ -18,14 +18,14 @@ MAX_DISTANCE = 32  # of 256 bits
 _ROUNDS, _KEY_BITS, _NEIGHBOURS = 64, 22, 6  # hashes 20 bits apart share a key in all but 1 search of 100,000
 _FLAT = 0.5  # grey levels of detail, below which a picture is like no other
 _SAME, _RETOUCHED = 0.95, 0.5  # correlation of detail after resizing; after a watermark or a trimmed edge
-_NOISE, _RESAMPLING = 6, 30  # the largest change in detail, in grey levels, that each leaves
+_NOISE, _RESAMPLING = 6, 20  # the most that each changes the detail, in grey levels
 _SPECK = 0.01  # share of a photo's area
 _BITS_SET = np.array([byte.bit_count() for byte in range(256)], np.uint8)
 
 
 def thumbnail(path: Path) -> Array:
     """[SIDE, SIDE] grey. Making it decodes the whole file, so a damaged one raises ImageError."""
-    pixels = read_image(path, lambda width, height: SIDE / min(width, height)).pixels
+    pixels = read_image(path, lambda width, height: 4 * SIDE / min(width, height)).pixels  # less would alias
     return cv2.resize(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
 
 

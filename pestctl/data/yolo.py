@@ -71,7 +71,7 @@ def config_places(file: Path, config: dict[str, Any], labels: Labels) -> list[tu
             if place := next((option for option in options if option.exists()), None):
                 places.append((split_named(key) or key, Path(os.path.normpath(place))))
             else:
-                labels.report(file, f"split not found: {key}: {written}", "left out")
+                labels.report(file, f"split not found: {key}: {written}", "passed over")
     return places
 
 

@@ -1,12 +1,11 @@
 """What a data set holds and what is wrong with it."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pestctl.data.checks import all_samples, check_photos, mark_twins, missing_classes
+from pestctl.data.checks import all_samples, check_classes, check_photos, mark_twins
 from pestctl.data.reading import read_data
 from pestctl.data.summary import summarise
 from pestctl.structures import Sample, box_areas
@@ -31,7 +30,7 @@ def _object_sizes(samples: list[Sample]) -> dict[str, float] | None:
 
 def check(data: Path, classes: Path | None = None, encoding: str | None = None) -> dict[str, Any]:
     dataset, twins = check_photos(read_data(data, classes, encoding))
-    dataset = mark_twins(replace(dataset, problems=dataset.problems + missing_classes(dataset)), twins)
+    dataset = mark_twins(check_classes(dataset), twins)
     result = summarise(dataset)
     for name, samples in dataset.splits.items():
         result["splits"][name]["leaked"] = sum(sample.path in dataset.leaked for sample in samples)

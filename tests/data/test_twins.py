@@ -1,0 +1,63 @@
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from pestctl.data.checks import check_photos
+from pestctl.data.reading import read_data
+from pestctl.data.twins import _close_pairs
+from tests.folders import photo, voc_object, voc_pair, voc_text, write
+
+
+def twins():
+    return [[path.stem for path in group] for group in check_photos(read_data("set"))[1]]
+
+
+def trap(name, seed, scale=1.0):
+    """One camera's view of a gridded card, with its own few insects."""
+    with Image.open(photo("card.png", (1024, 768))) as card:
+        pixels = np.array(card) // 4 + np.array([190, 170, 0], np.uint8)
+    pixels[::64], pixels[:, ::64] = 0, 0
+    centres = np.random.default_rng(seed).integers(50, 700, (4, 2))
+    for centre in centres.tolist():
+        cv2.circle(pixels, centre, 7, (30, 20, 10), -1)
+    Image.fromarray(pixels).resize((int(1024 * scale), int(768 * scale))).save(write(f"set/{name}.jpg"))
+    boxes = np.hstack([centres - 8, centres + 8]) * scale
+    write(f"set/{name}.xml", voc_text(*(voc_object(box=box) for box in boxes)))
+
+
+def test_resized_and_watermarked_copies_are_twins():
+    for name in ("a", "marked"):
+        voc_pair(f"set/{name}", size=(400, 300), like="a")
+    voc_pair("set/other", size=(400, 300))
+    voc_pair("set/small", size=(170, 127), like="a", quality=40)
+    with Image.open("set/marked.jpg") as image:
+        marked = cv2.putText(np.array(image), "agri.example", (230, 280), 0, 0.8, (255, 255, 255), 2)
+    Image.fromarray(marked).save("set/marked.jpg")
+    assert twins() == [["a", "marked", "small"]]
+
+
+def test_photos_from_one_trap_camera_are_not_twins():
+    for seed in range(5):
+        trap(seed, seed)
+    trap("copy", 3, scale=0.4)
+    assert twins() == [["3", "copy"]]
+
+
+def test_flat_pictures_are_not_twins():
+    for name, grey in {"a": 0, "b": 128, "c": 128, "d": 255}.items():
+        voc_pair(f"set/{name}")
+        Image.new("L", (100, 80), grey).save(Path(f"set/{name}.jpg"))
+    assert twins() == []
+
+
+def test_close_hashes_are_found_among_many():
+    rng = np.random.default_rng(0)
+    bits = rng.random((3000, 256)) < 0.5
+    copies = bits[:100] ^ (rng.random((100, 256)).argsort(1) < 20)
+    assert _close_pairs(np.vstack([bits, copies])).tolist() == [[row, 3000 + row] for row in range(100)]
+
+
+def test_a_crowd_of_copies_costs_no_comparison_of_all_pairs():
+    assert 999 <= len(_close_pairs(np.ones((1000, 256), bool))) < 10_000
