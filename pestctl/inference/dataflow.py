@@ -1,0 +1,71 @@
+"""Which module feeds which, learnt by watching one pass. It needs no tracing, so any Python in a model is fine."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+
+@dataclass
+class _Operation:
+    dtype: torch.dtype
+    readers: list[nn.Module] = field(default_factory=list)  # the module of each operation that read its result
+
+
+def _tensors(value: Any) -> Iterator[Tensor]:
+    if isinstance(value, Tensor):
+        yield value
+    elif isinstance(value, list | tuple):
+        for part in value:
+            yield from _tensors(part)
+
+
+class Dataflow(TorchFunctionMode):
+    """Runs `model(*inputs)` and credits each tensor operation to the innermost module that was running."""
+
+    def __init__(self, model: nn.Module, *inputs: Tensor) -> None:
+        super().__init__()
+        self._running: list[nn.Module] = []
+        self._operations: dict[nn.Module, list[_Operation]] = defaultdict(list)
+        self._makers: dict[Tensor, _Operation] = {}
+        self._owners = {tensor: m for m in model.modules() for tensor in (*m.parameters(False), *m.buffers(False))}
+        self._borrowed: set[nn.Module] = set()  # other code reads their weights
+        with ExitStack() as hooks:
+            for module in model.modules():
+                hooks.enter_context(module.register_forward_pre_hook(lambda entered, _: self._running.append(entered)))
+                hooks.enter_context(module.register_forward_hook(self._leave))
+            with self:
+                model(*inputs)
+
+    def _leave(self, *_: Any) -> None:
+        self._running.pop()
+
+    def __torch_function__(self, func: Callable[..., Any], _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if made := list(_tensors(args[0] if func is Tensor.__setitem__ else result)):
+            module, operation = self._running[-1], _Operation(made[0].dtype)
+            for tensor in _tensors([args, list((kwargs or {}).values())]):
+                if tensor in self._makers:
+                    self._makers[tensor].readers.append(module)
+                if self._owners.get(tensor, module) is not module:
+                    self._borrowed.add(self._owners[tensor])
+            self._operations[module].append(operation)
+            self._makers |= dict.fromkeys(made, operation)
+        return result
+
+    def follower(self, module: nn.Module) -> nn.Module | None:
+        """The module that alone reads this one's results, and reads nothing else: the two can be merged."""
+        operations = self._operations[module]
+        if not operations or any(len(one.readers) != 1 or one.readers != operations[0].readers for one in operations):
+            return None
+        reader = operations[0].readers[0]
+        is_exclusive = len(self._operations[reader]) == len(operations) and not {module, reader} & self._borrowed
+        return reader if is_exclusive else None
+
+    def ran_in_float32(self, module: nn.Module) -> bool:
+        return any(operation.dtype == torch.float32 for operation in self._operations[module])

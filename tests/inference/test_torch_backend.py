@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from pestctl.inference.dataflow import Dataflow
+from pestctl.inference.fusing import PackedConv
+from pestctl.inference.hardware import choose_hardware
+from pestctl.inference.probes import noise
+from pestctl.inference.sparsity import assume_ratio
+from pestctl.inference.torch_backend import TorchBackend
+from tests.inference.lively import lively_model
+
+CPU = choose_hardware("cpu", "fp32")
+
+
+def modules_of(model, kind):
+    return [module for module in model.modules() if isinstance(module, kind)]
+
+
+def plain_result(detector, images):
+    with torch.no_grad():
+        return [part.numpy() for part in detector(torch.from_numpy(images), torch.tensor(0.0))]
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "norms_left"),
+    [
+        ("retinanet", {}, 0),
+        ("retinanet-ascbf", {}, 2 * 2 * 5),  # towers x depth x levels: one convolution serves every level's norm
+        ("fsaf-ascbf", {"strides": [16]}, 2 * 2),  # one level, but the sparse engine reads the norms itself
+        ("fsaf", {"backbone": "test_efficientnet"}, 0),  # timm's BatchNormAct2d
+        ("clt-yolox", {}, 0),
+        ("yolox-nano", {}, 0),
+    ],
+)
+def test_fusing_keeps_the_results_at_every_shape_and_leaves_the_detector_alone(name, options, norms_left):
+    detector = lively_model(name, **options)
+    before = {key: tensor.clone() for key, tensor in detector.state_dict().items()}
+    backend = TorchBackend(detector, CPU)
+    assert len(modules_of(backend.detector, nn.BatchNorm2d)) == norms_left
+    for width, height in [(96, 64)] * 3 + [(32, 128), (96, 64)]:
+        images = noise(width, height)[None]
+        found = backend(images, 0.0)
+        assert len(found[0])
+        for actual, expected in zip(found, plain_result(detector, images), strict=True):
+            np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=2e-3)
+    torch.testing.assert_close(detector.state_dict(), before, rtol=0, atol=0)
+
+
+def test_weights_are_packed_only_for_a_shape_that_keeps_coming():
+    backend = TorchBackend(lively_model("yolox-s"), CPU)
+    if not (convs := modules_of(backend.detector, PackedConv)):
+        pytest.skip("no oneDNN kernels on this processor")
+    for width in (64, 96, 64, 64):
+        backend(noise(width, 64)[None], 0.5)
+    assert not any(conv.packed for conv in convs)
+    backend(noise(64, 64)[None], 0.5)
+    assert all(conv.packed for conv in convs)
+
+
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+def test_weights_are_cast_once_and_boxes_stay_float32(precision):
+    detector, images = lively_model("fsaf-ascbf"), noise(64, 64)[None]
+    assume_ratio(detector, 1)
+    hardware = choose_hardware("cpu", precision)
+    backend = TorchBackend(detector, hardware)
+    assert {conv.weight.dtype for conv in modules_of(backend.detector, nn.Conv2d)} == {hardware.dtype}
+    boxes, scores, *_ = backend(images, 0.0)
+    assert boxes.dtype == scores.dtype == np.float32
+    np.testing.assert_allclose(scores, plain_result(detector, images)[1], rtol=0.1)
+
+
+@pytest.mark.parametrize(
+    ("share", "faster", "force_sparse", "gathers"),
+    [(1, "masked", False, False), (1, "sparse", False, True), (1, "masked", True, True), (0.1, "masked", False, True)],
+)
+def test_the_faster_path_is_chosen_for_full_masks(monkeypatch, share, faster, force_sparse, gathers):
+    detector, images = lively_model("fsaf-ascbf"), noise(128, 96)[None]
+    assume_ratio(detector, share)
+    backend = TorchBackend(detector, CPU, force_sparse)
+    monkeypatch.setattr(backend, "_seconds", lambda _, __, gathering: 1 if gathering == (faster == "sparse") else 2)
+    first, *_, last = (backend(images, 0.0) for _ in range(4))
+    assert backend.detector.head.gathers == gathers
+    np.testing.assert_allclose(last[1], first[1], atol=1e-5)
+    assume_ratio(backend.detector, 0.05)
+    backend(images, 0.0)
+    assert backend.detector.head.gathers
+
+
+class Wired(nn.Module):
+    def __init__(self, wiring):
+        super().__init__()
+        self.conv, self.norm, self.wiring = nn.Conv2d(2, 2, 1), nn.BatchNorm2d(2), wiring
+
+    def forward(self, x):
+        return self.wiring(self.conv, self.norm, x)
+
+
+@pytest.mark.parametrize(
+    ("wiring", "is_safe"),
+    [
+        (lambda conv, norm, x: norm(conv(x)) + x, True),
+        (lambda conv, norm, x: norm(conv(norm(conv(x)))), True),
+        (lambda conv, norm, x: norm(y := conv(x)) + y, False),
+        (lambda conv, norm, x: torch.cat([norm(y := conv(x)), y]), False),
+        (lambda conv, norm, x: norm(conv(x).add_(1)), False),
+        (lambda conv, norm, x: norm(conv(x)) + norm(x), False),
+        (lambda conv, norm, x: norm(conv(x)) + conv(x), False),
+        (lambda conv, norm, x: norm(conv(x)) * conv.weight.sum(), False),
+        (lambda conv, norm, x: conv(norm(x)), False),
+    ],
+)
+def test_a_norm_is_merged_only_where_nothing_else_could_notice(wiring, is_safe):
+    model = Wired(wiring).eval()
+    assert (Dataflow(model, torch.ones(1, 2, 3, 3)).follower(model.conv) is model.norm) == is_safe
