@@ -20,6 +20,14 @@ def require_onnx(*packages: str) -> None:
 def load(model: str | Path | None = None, device: str = "auto", precision: str = "auto") -> Predictor:
     """Load a run folder, a checkpoint, an exported file or bundled weights; by default, the newest run."""
     path = find_model(model)
+    if is_exported(path):
+        from pestctl.inference.onnx_backend import OnnxBackend
+
+        backend = OnnxBackend(path, device, precision)
+        return Predictor(backend, backend.card)
+
+    if find_spec("torch") is None:
+        raise PestError(f"{path} needs PyTorch, which is not installed. Use a file written by `pestctl export`.")
     from pestctl.checkpoint import load_detector
     from pestctl.inference.hardware import choose_hardware
     from pestctl.inference.torch_backend import TorchBackend

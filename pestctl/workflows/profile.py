@@ -42,7 +42,7 @@ class _Subject(NamedTuple):
     predictor: Predictor
     counter: Any  # a TorchCounter or an OnnxCounter
     photos: Sequence[Path]  # none: a square of noise
-    masks: str | None  # what decided the active positions; None for a dense model
+    masks: str  # learnt; assumed, at the stated ratio; or idle, with no trained weights or no photo to react to
 
 
 def profile(
@@ -125,7 +125,7 @@ def _subject(name: str, path: Path | None, settings: _Settings) -> _Subject:
     assumed = not (path and photos) and assume_ratio(detector, settings.ratio / 100)
     predictor = Predictor(TorchBackend(detector, hardware, settings.force_sparse), card)
     counter = TorchCounter(detector, card.threshold, hardware.device)
-    return _Subject(predictor, counter, photos, "assumed" if assumed else "learnt")
+    return _Subject(predictor, counter, photos, "assumed" if assumed else _masks(path, photos))
 
 
 def _onnx_subject(path: Path, settings: _Settings) -> _Subject:
@@ -135,7 +135,11 @@ def _onnx_subject(path: Path, settings: _Settings) -> _Subject:
     backend = OnnxBackend(path, settings.device, settings.precision)
     card, photos = _fitted(backend.card, settings)
     counter = OnnxCounter(path, backend.details, card.threshold)
-    return _Subject(Predictor(backend, card), counter, photos, "learnt" if photos else "learnt, on noise")
+    return _Subject(Predictor(backend, card), counter, photos, _masks(path, photos))
+
+
+def _masks(path: Path | None, photos: Sequence[Path]) -> str:
+    return "learnt" if path and photos else "idle"
 
 
 def _measure(subject: _Subject, seconds: float) -> dict[str, Any]:

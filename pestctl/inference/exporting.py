@@ -1,0 +1,90 @@
+"""From a Detector to an ONNX graph of one image of any size, and the check that the two agree."""
+
+import copy
+import io
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from torch import Tensor, nn
+
+from pestctl.errors import PestError
+from pestctl.inference.onnx_backend import ACTIVE, INPUTS, OUTPUTS
+from pestctl.inference.predictor import Backend
+from pestctl.inference.sparsity import ActiveWatch
+from pestctl.models.detector import Detector
+from pestctl.structures import Array
+
+OPSET = 17
+BOXES_CHECKED = 50
+SCORE_TOLERANCE, PIXEL_TOLERANCE = 1e-3, 0.1
+LEAST_AGREEMENT = 0.9  # rounding may tip a position over its mask's threshold, or a tie between proposals
+
+
+class _Graph(nn.Module):
+    def __init__(self, detector: Detector) -> None:
+        super().__init__()
+        self.detector = copy.deepcopy(detector).requires_grad_(False)
+        self.watch = ActiveWatch(self.detector)
+
+    def forward(self, images: Tensor, floor: Tensor) -> tuple[Tensor, ...]:
+        found = self.detector(images, floor)
+        return (*found, self.watch.counts()) if self.watch.is_sparse else tuple(found)
+
+
+def trace(detector: Detector) -> onnx.ModelProto:
+    """Uses the tracing exporter: it takes seconds, and sizes that depend on the data need no annotations."""
+    graph, written = _Graph(detector).eval(), io.BytesIO()
+    example = torch.zeros(1, 5 * detector.stride, 7 * detector.stride, 3, dtype=torch.uint8), torch.tensor(0.5)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # it warns of every constant; `check` finds those that matter
+            torch.onnx.export(
+                graph,
+                example,
+                written,  # type: ignore[arg-type]
+                input_names=list(INPUTS),
+                output_names=[*OUTPUTS, ACTIVE] if graph.watch.is_sparse else list(OUTPUTS),
+                dynamic_axes={"images": {1: "height", 2: "width"}} | {name: {0: "found"} for name in OUTPUTS},
+                opset_version=OPSET,
+                dynamo=False,
+            )
+    except RuntimeError as error:
+        raise PestError(f"This model cannot be exported to ONNX: {error!s:.300}") from error
+    return onnx.load_from_string(written.getvalue())
+
+
+def save(model: onnx.ModelProto, metadata: Mapping[str, str], path: Path) -> None:
+    onnx.helper.set_model_props(model, dict(metadata))
+    path.write_bytes(model.SerializeToString())
+
+
+def check(original: Backend, exported: Backend, pixels: Array) -> int:
+    """Insist that both find the same best boxes in [H, W, 3] `pixels`, and return how many were compared."""
+    for floor in (0.05, 0.005, 0.00001):
+        expected = original(pixels[None], floor)
+        if len(expected[0]) >= BOXES_CHECKED:
+            break
+    try:
+        actual = exported(pixels[None], floor)
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        raise PestError(f"The exported graph fails on a second image; nothing was written. {error!s:.300}") from error
+    agreed = [*_has_match(expected, actual), *_has_match(actual, expected)]
+    if sum(agreed) < LEAST_AGREEMENT * len(agreed):
+        raise PestError(
+            f"The exported graph and the checkpoint disagree on {1 - np.mean(agreed):.0%} of the best boxes in a "
+            "second image; nothing was written. A model's forward pass must not branch in Python on sizes or values."
+        )
+    return min(len(expected[0]), BOXES_CHECKED)
+
+
+def _has_match(candidates: Sequence[Array], others: Sequence[Array]) -> list[bool]:
+    """For each of the best `candidates`, whether `others` has it too."""
+    (boxes, scores, labels, _), (other_boxes, other_scores, other_labels, _) = candidates, others
+    matches = []
+    for row in np.argsort(-scores)[:BOXES_CHECKED]:
+        alike = other_boxes[(other_labels == labels[row]) & (abs(other_scores - scores[row]) < SCORE_TOLERANCE)]
+        matches.append(bool(np.isclose(alike, boxes[row], rtol=1e-3, atol=PIXEL_TOLERANCE).all(1).any()))
+    return matches
