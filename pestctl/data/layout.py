@@ -3,13 +3,14 @@
 import os
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from itertools import takewhile
 from operator import eq
 from pathlib import Path
 
+from pestctl.files import safe_name
 from pestctl.images import SUFFIXES
 
 SPLITS = ("train", "val", "test")
@@ -27,6 +28,21 @@ _NAME_FILES = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "
 def fold(name: str) -> str:
     """A file name as Windows and macOS compare it."""
     return unicodedata.normalize("NFC", name).casefold()
+
+
+class UniqueNames:
+    """File names that are valid everywhere, and differ even where a file system ignores case."""
+
+    def __init__(self) -> None:
+        self._used = Counter[str]()
+
+    def claim(self, text: str) -> str:
+        name = wanted = safe_name(text.encode(errors="replace")[:200].decode(errors="ignore"))
+        while self._used[fold(name)]:
+            self._used[fold(wanted)] += 1
+            name = f"{wanted}-{self._used[fold(wanted)]}"
+        self._used[fold(name)] += 1
+        return name
 
 
 def path_parts(written: str) -> list[str]:

@@ -1,5 +1,6 @@
 """What a data set holds and what is wrong with it, in figures and in a few lines."""
 
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -10,6 +11,8 @@ import numpy as np
 
 from pestctl.data.labels import UNREADABLE
 from pestctl.structures import DataSet, Problem
+
+_ALL_NAMED = 5  # files with one kind of problem; of more, two are named
 
 
 def summarise(dataset: DataSet) -> dict[str, Any]:
@@ -33,26 +36,29 @@ def summarise(dataset: DataSet) -> dict[str, Any]:
     }
 
 
-def first_few(names: Sequence[str], limit: int) -> str:
+def _first_few(names: Sequence[str], limit: int) -> str:
     return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
 
 
-def describe_problems(problems: Sequence[Problem], root: Path, files: int = 5) -> list[str]:
-    """A line for each kind of problem, which is the text before its colon, which names up to `files` files."""
+def _short(file: str, root: Path) -> str:
+    return "" if file == str(root) else file.removeprefix(f"{root}{os.sep}")
+
+
+def describe_problems(problems: Sequence[Problem], root: Path) -> list[str]:
+    """A line for each kind of problem, which is the text before its colon."""
     kinds = defaultdict(list)
     for problem in problems:
         kinds[problem.problem.partition(":")[0]].append(problem)
     lines = []
     for kind, alike in kinds.items():
-        first, names = alike[0], list(dict.fromkeys(Path(problem.file).name for problem in alike))
+        first, named = alike[0], list(dict.fromkeys(_short(problem.file, root) for problem in alike))
+        place = f"{named[0]}: " if named[0] else ""
         if len(alike) == 1:
-            file = Path(first.file)
-            place = file.relative_to(root) if root in file.parents else file
-            lines.append(f"{place}: {first.problem} ({first.action})")
+            lines.append(f"{place}{first.problem} ({first.action})")
+            continue
+        if len(named) == 1:  # its name says less than the details do
+            shown = place + _first_few([problem.problem.partition(": ")[2] for problem in alike], 3)
         else:
-            # When one file has them all, its name says less than the details do.
-            details = [problem.problem.partition(": ")[2] for problem in alike]
-            limit = files if len(names) <= files else 2
-            shown = f"{names[0]}: {first_few(details, 3)}" if len(names) == 1 else first_few(names, limit)
-            lines.append(f"{len(alike):,} x {kind} ({first.action}): {shown}")
+            shown = _first_few([Path(name).name for name in named], _ALL_NAMED if len(named) <= _ALL_NAMED else 2)
+        lines.append(f"{len(alike):,} x {kind} ({first.action}): {shown}")
     return lines

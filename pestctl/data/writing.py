@@ -1,6 +1,5 @@
 """Write a data set as COCO, VOC or YOLO, with its own copy of every photo."""
 
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -9,11 +8,10 @@ from PIL import Image
 
 from pestctl.data import coco, voc, yolo
 from pestctl.data.labels import SYNTHETIC_MARKER
-from pestctl.data.layout import fold
-from pestctl.files import safe_name
+from pestctl.data.layout import UniqueNames
 from pestctl.images import is_image, read_image
 from pestctl.structures import DataSet
-from pestctl.terminal import plain, track
+from pestctl.terminal import track
 
 Format = Literal["coco", "voc", "yolo"]
 _FORMATS = {"coco": coco, "voc": voc, "yolo": yolo}
@@ -24,17 +22,9 @@ TOP_LEVEL_NAMES = (
 _REENCODED = (".heic", ".heif", ".jfif")  # labelling tools do not open these
 
 
-def _free_stem(photo: Path, taken: Counter[str]) -> str:
-    """A stem that no other photo has, since a label file is named after the stem alone."""
-    stem = safe_name(plain(photo.stem))
-    if is_image(Path(stem)):  # of leaf.jpg.png; a split list could not tell it from leaf.jpg
-        stem = stem.replace(".", "_")
-    wanted = stem
-    while taken[fold(stem)]:
-        taken[fold(wanted)] += 1
-        stem = f"{wanted}-{taken[fold(wanted)]}"
-    taken[fold(stem)] += 1
-    return stem
+def _stem(photo: Path) -> str:
+    # A split list could not tell the stem of leaf.jpg.png from the name of leaf.jpg.
+    return photo.stem.replace(".", "_") if is_image(Path(photo.stem)) else photo.stem
 
 
 def _copy(photo: Path, folder: Path, stem: str) -> Path:
@@ -56,13 +46,14 @@ def write_labels(dataset: DataSet, format: Format) -> None:
 
 
 def write_data(dataset: DataSet, out: Path, format: Format) -> None:
-    taken = Counter(["classes"])  # YOLO keeps classes.txt among the label files
+    stems = UniqueNames()  # a label file is named after its photo's stem alone
+    stems.claim("classes")  # YOLO keeps classes.txt among the label files
     splits = {}
     for split, samples in dataset.splits.items():
         folder = out / _FORMATS[format].PHOTO_FOLDER.format(split=split)
         folder.mkdir(parents=True, exist_ok=True)
         splits[split] = [
-            replace(sample, path=_copy(sample.path, folder, _free_stem(sample.path, taken)))
+            replace(sample, path=_copy(sample.path, folder, stems.claim(_stem(sample.path))))
             for sample in track(samples, len(samples), f"Copying {split}")
         ]
     out.mkdir(parents=True, exist_ok=True)

@@ -3,7 +3,7 @@
     PESTCTL_DATA=... python tests/benchmarks/data_scale.py WORK [--times 1 10]
 
 The labels are IP102's, from $PESTCTL_DATA/ip102-labels. The pictures are placeholders of the real sizes; they are
-drawn into WORK once (about 0.2 GB for each multiple) and used again by later runs. Linux and macOS only.
+drawn into WORK once (about 0.4 GB for each multiple) and used again by later runs. Linux and macOS only.
 """
 
 import argparse
