@@ -78,8 +78,10 @@ def _show_plan(result: dict[str, Any]) -> None:
 
 def _show_table(result: dict[str, Any]) -> None:
     from pestctl.terminal import plain, table
-    from pestctl.visuals.study_table import study_table
+    from pestctl.visuals.study_table import AP_FIGURES, study_table
 
     title, headers, rows, notes = study_table(result)
-    table(headers, rows, title)
+    cut = 1 + len(AP_FIGURES)  # in two parts, to fit a terminal
+    table(headers[:cut], [row[:cut] for row in rows], title)
+    table([headers[0], *headers[cut:]], [[row[0], *row[cut:]] for row in rows])
     print(plain("\n".join([*notes, "", "Wrote:", *(f"  {path}" for path in result["files"].values())])))

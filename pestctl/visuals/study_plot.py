@@ -37,7 +37,7 @@ def _bars(axes: Axes, rows: Sequence[Result], key: str, title: str) -> None:
     colours = [MUTED if row["baseline"] == row["name"] else SERIES[0] for row in rows]
     axes.barh(range(len(rows)), [row[key] or 0 for row in rows], 0.6, color=colours, alpha=0.55)
     for y, row in enumerate(rows):  # in the margin, clear of the seeds' dots
-        text = "-" if row[key] is None else f"{row[key]:.3g}" if row[key] < 10 else f"{row[key]:.1f}"
+        text = "-" if row[key] is None else f"{row[key]:.{2 if key == 'gflops' else 1}f}"
         axes.text(1.02, y, text, transform=axes.get_yaxis_transform(), va="center")
     axes.set_title(title)
     axes.grid(False, axis="y")

@@ -105,8 +105,8 @@ def _announce(study: Study, planned: Mapping[str, list[Run]], hardware: Hardware
         for run in its:
             owner = owners.setdefault(run.folder, name)
             state = f"shared with {owner}" if owner != name else "finished" if run.is_trained else "to train"
-            entry = {"variant": name, "seed": run.recipe.train.seed, "run": str(run.folder), "state": state}
-            listed.append(entry | (estimate if state == "to train" else {}))
+            facts = {"variant": name, "seed": run.recipe.train.seed, "run": str(run.folder), "state": state}
+            listed.append(facts | (estimate if state == "to train" else {}))
 
     say(f"{study.title}, on {hardware}:")
     width = max(map(len, planned))

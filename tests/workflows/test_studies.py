@@ -40,6 +40,8 @@ def test_with_no_run_the_studies_are_listed(cli):
 def test_shipped_rows_differ_and_build_and_see_the_same_data_equally_long(name, scale):
     recipes = list(variant_recipes(load_study(name, scale), scale, {}).values())
     assert len({recipe.to_yaml() for recipe in recipes}) == len(recipes) > 2
+    built = {(registry.lookup(r.model.name).builder, str(r.model.options), r.augment, r.train) for r in recipes}
+    assert len(built) == len(recipes)  # two names for one network would be a row that says nothing
     assert len({(recipe.data, recipe.train.epochs, recipe.train.minutes) for recipe in recipes}) == 1
     for model in {recipe.model.name: recipe.model for recipe in recipes}.values():
         with torch.device("meta"):
