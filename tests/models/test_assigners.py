@@ -14,6 +14,8 @@ from pestctl.models.detector import Batch
 from pestctl.models.fsaf_assign import match_cores, select_levels
 from pestctl.models.queries import query_targets, to_children
 from pestctl.nn.grid import Grid
+from pestctl.nn.head import Maps
+from tests.tiny import tiny_model
 
 
 def grid_of(side, *strides):
@@ -83,6 +85,19 @@ def test_fsaf_selects_each_boxs_level_by_its_mean_loss():
     assert select_levels(matches, losses, grid, 3).int().tolist() == [[1, 1, 1, 0, 0], [0, 0, 1, 0, 1]]
 
 
+def test_fsaf_learns_an_object_on_its_selected_level_only():
+    model, grid = tiny_model("fsaf", strides=[8, 16]), grid_of(32, 8, 16)
+    maps = Maps(torch.zeros(1, 20, 3, requires_grad=True), torch.full((1, 20, 4), 0.25, requires_grad=True))
+    model.head.forward = lambda *_: maps  # every cell predicts a square of two strides
+    batch = batch_of(((1, 1, 31, 31), 2))._replace(images=torch.zeros(1, 32, 32, 3))
+    terms = model.loss(batch)
+    sum(terms.values()).backward()
+    assert terms["box"].item() == pytest.approx(-math.log(23**2 / (32**2 + 30**2 - 23**2)))  # 16 ** 2 / 30 ** 2 is less
+    assert cells(maps.boxes.grad.any(2), grid) == block(16, [0, 1], [0, 1])
+    assert cells(maps.logits.grad[..., 2] < 0, grid) == block(16, [0, 1], [0, 1])
+    assert cells((maps.logits.grad == 0).any(2), grid) == block(8, [1, 2], [1, 2])
+
+
 def test_giou_loss_equals_torchvisions():
     corners = torch.rand(2, 50, 4, generator=torch.Generator().manual_seed(0))
     first, second = torch.cat([corners[..., :2], corners[..., :2] + corners[..., 2:] + 0.1], 2)
@@ -137,3 +152,10 @@ def test_queries_mark_the_cells_round_objects_that_are_small_for_the_level():
 def test_a_query_reaches_its_four_children_on_a_level_of_odd_size():
     children = to_children(torch.tensor([[1, 2, 3, 4]]), grid_of(24, 8))
     assert children.view(3, 3).tolist() == [[1, 1, 2], [1, 1, 2], [3, 3, 4]]
+
+
+@pytest.mark.parametrize("name", ["retinanet-amms-atsm", "fsaf", "centernet", "querydet"])
+def test_losses_never_wait_for_the_device(name):
+    """Meta tensors have no values, so reading one, or a shape that depends on one, raises."""
+    batch = batch_of(((1, 1, 31, 31), 2))._replace(images=torch.zeros(1, 64, 64, 3))
+    assert tiny_model(name).to("meta").loss(batch.to("meta"))["box"].is_meta
