@@ -2,7 +2,6 @@
 
 import csv
 import shutil
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -11,9 +10,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pestctl.data.layout import fold
+from pestctl.data.layout import UniqueNames
 from pestctl.errors import PestError
-from pestctl.files import is_taken, safe_name, spreadsheet_text
+from pestctl.files import is_taken, spreadsheet_text
 from pestctl.images import read_image
 from pestctl.inference.predictor import Result
 from pestctl.structures import Array, DataSet, Sample
@@ -25,6 +24,7 @@ Writer = Callable[[Result], None]
 
 PICTURES, CROPS, LABELS = "pictures", "crops", "labels"
 MARKER = ".pestctl-output"  # in each of those folders: its photos are no input, and --overwrite may remove it
+BACKGROUND_PIXELS = 25_000_000  # a larger photo is drawn before the next is run, to save memory
 CROP_MARGIN = 0.1  # of the box's sides
 
 
@@ -44,21 +44,6 @@ def clear_folders(out: Path, needed: Sequence[str], photos: Sequence[Path]) -> N
 def _mark(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / MARKER).write_text("Written by `pestctl predict`; --overwrite removes this folder.\n", encoding="utf-8")
-
-
-class _Names:
-    """File names that are valid everywhere, and differ even where a file system ignores case."""
-
-    def __init__(self) -> None:
-        self.used: Counter[str] = Counter()
-
-    def claim(self, text: str) -> str:
-        name = wanted = safe_name(text.encode(errors="replace")[:200].decode(errors="ignore"))
-        while self.used[fold(name)]:
-            self.used[fold(wanted)] += 1
-            name = f"{wanted}-{self.used[fold(wanted)]}"
-        self.used[fold(name)] += 1
-        return name
 
 
 @contextmanager
@@ -98,7 +83,7 @@ def _crop(pixels: Array, box: Array) -> Array:
 @contextmanager
 def picture_writer(out: Path, classes: Sequence[str], notice: str | None, whole: bool, crops: bool) -> Iterator[Writer]:
     """Draws and encodes in the background, one photo at a time, while the model works on the next."""
-    photo_names, folders = _Names(), list(map(_Names().claim, classes))
+    photo_names, folders = UniqueNames(), list(map(UniqueNames().claim, classes))
     for name in [PICTURES] * whole + [CROPS] * crops:
         _mark(out / name)
 
@@ -124,7 +109,10 @@ def picture_writer(out: Path, classes: Sequence[str], notice: str | None, whole:
         def write(result: Result) -> None:
             nonlocal pending
             pending.result()
-            pending = background.submit(draw, result)
+            if result.photo.width * result.photo.height > BACKGROUND_PIXELS:
+                draw(result)
+            else:
+                pending = background.submit(draw, result)
 
         yield write
         pending.result()
