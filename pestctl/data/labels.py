@@ -65,6 +65,7 @@ class Labels:
 
     def name_classes(self, names: Sequence[str], source: Path) -> None:
         """Set the classes. Those that share a name stay apart, since everything later tells classes by name."""
+        names = [name.encode(errors="replace").decode() for name in names]  # JSON and YAML can spell half a character
         taken, seen = set(names), Counter[str]()
         for name in names:
             seen[name] += 1

@@ -76,7 +76,7 @@ def _paint(canvas: Array, shapes: list[Shape]) -> None:
 
 
 def _foliage(width: int, height: int, rng: np.random.Generator) -> Array:
-    canvas = np.full((height * _FINER, width * _FINER, 3), (28, 62, 36), np.uint8)
+    canvas: Array = np.full((height * _FINER, width * _FINER, 3), (28, 62, 36), np.uint8)
     for count in (8, 5):  # the farther leaves end up out of focus
         canvas = cv2.blur(canvas, (9, 9))
         for _ in range(count):
@@ -87,7 +87,8 @@ def _foliage(width: int, height: int, rng: np.random.Generator) -> Array:
 
 def _draw_photo(path: Path, size: int, first_label: int, rng: np.random.Generator) -> Sample:
     width, height = (round(size * share) for share in _SHAPES[rng.integers(len(_SHAPES))])
-    canvas, boxes, labels = _foliage(width, height, rng), np.zeros((0, 4)), []
+    canvas, boxes = _foliage(width, height, rng), np.zeros((0, 4))
+    labels: list[int] = []
     wanted = rng.integers(1, 4)
     for _ in range(20):
         label = int(rng.integers(len(CLASSES))) if labels else first_label
