@@ -89,7 +89,7 @@ class _Canvas:
 
     def notice(self, text: str, size: int) -> None:
         size = max(SMALLEST_TEXT, min(size, self.width // 30))
-        self.place(_stacked(wrapped(text, size, NOTICE_FILL, self.width)), [(0, self.height)])
+        self.place(_stacked(wrapped(text, size, NOTICE_FILL, self.width)), [(0, self.height), (0, 0)])
 
 
 def draw_boxes(

@@ -66,7 +66,7 @@ def _coloured(values: Array, bar: ColourBar) -> Array:
 def _overlay(backdrop: Array, values: Array, bar: ColourBar) -> Array:
     """On the photo in grey, so that every colour in the picture is the map's."""
     grey = cv2.cvtColor(cv2.cvtColor(backdrop, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-    return cv2.addWeighted(grey, 0.45, _coloured(values, bar), 0.62, 0)
+    return cv2.addWeighted(grey, 0.38, _coloured(values, bar), 0.65, 0)
 
 
 def _strongest(levels: Sequence[LevelMaps], key: str, backdrop: Array) -> Array:

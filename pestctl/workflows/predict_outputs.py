@@ -131,5 +131,5 @@ def label_writer(out: Path, classes: Sequence[str], format: LabelFormat) -> Iter
 
     yield write
     if samples:
-        write_data(DataSet(out, tuple(classes), {"train": samples}), out / LABELS, format)
         _mark(out / LABELS)
+        write_data(DataSet(out, tuple(classes), {"train": samples}), out / LABELS, format)
