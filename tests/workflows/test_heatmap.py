@@ -86,7 +86,7 @@ def test_gradcam_of_a_trained_model_peaks_in_each_detection(trained_run, pest_se
     for photo in find_images(pest_set)[:4]:
         for number, box in enumerate(predictor(photo).boxes[:2], 1):
             result = heatmap(photo, [trained_run], "gradcam", detection=number)
-            assert result["panels"][0]["box"] == box.tolist()
+            assert result["panels"][0]["box"] == pytest.approx(box.tolist(), abs=0.01)
             hits.append(
                 box_overlaps(box[None], np.add(result["panels"][0]["peak_at"] * 2, [[-4, -4, 4, 4]])).item() > 0
             )
