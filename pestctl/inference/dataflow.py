@@ -30,7 +30,7 @@ class Dataflow(TorchFunctionMode):
 
     def __init__(self, model: nn.Module, *inputs: Tensor) -> None:
         super().__init__()
-        self._running: list[nn.Module] = []
+        self._running = [model]
         self._operations: dict[nn.Module, list[_Operation]] = defaultdict(list)
         self._makers: dict[Tensor, _Operation] = {}
         self._owners = {tensor: m for m in model.modules() for tensor in (*m.parameters(False), *m.buffers(False))}

@@ -20,7 +20,7 @@ from pestctl.structures import Array
 
 OPSET = 17
 BOXES_CHECKED = 50
-SCORE_TOLERANCE, PIXEL_TOLERANCE = 1e-3, 0.1
+RELATIVE_TOLERANCE, PIXEL_TOLERANCE = 1e-3, 0.1
 LEAST_AGREEMENT = 0.9  # rounding may tip a position over its mask's threshold, or a tie between proposals
 
 
@@ -85,6 +85,6 @@ def _has_match(candidates: Sequence[Array], others: Sequence[Array]) -> list[boo
     (boxes, scores, labels, _), (other_boxes, other_scores, other_labels, _) = candidates, others
     matches = []
     for row in np.argsort(-scores)[:BOXES_CHECKED]:
-        alike = other_boxes[(other_labels == labels[row]) & (abs(other_scores - scores[row]) < SCORE_TOLERANCE)]
-        matches.append(bool(np.isclose(alike, boxes[row], rtol=1e-3, atol=PIXEL_TOLERANCE).all(1).any()))
+        alike = other_boxes[(other_labels == labels[row]) & np.isclose(other_scores, scores[row], RELATIVE_TOLERANCE)]
+        matches.append(bool(np.isclose(alike, boxes[row], RELATIVE_TOLERANCE, PIXEL_TOLERANCE).all(1).any()))
     return matches

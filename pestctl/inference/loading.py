@@ -17,6 +17,11 @@ def require_onnx(*packages: str) -> None:
         raise PestError(f'ONNX files need {" and ".join(missing)}. Install the extra: pip install "pestctl[onnx]"')
 
 
+def require_torch(model: str | Path) -> None:
+    if find_spec("torch") is None:
+        raise PestError(f"{model} needs PyTorch, which is not installed. Use a file written by `pestctl export`.")
+
+
 def load(model: str | Path | None = None, device: str = "auto", precision: str = "auto") -> Predictor:
     """Load a run folder, a checkpoint, an exported file or bundled weights; by default, the newest run."""
     path = find_model(model)
@@ -26,8 +31,7 @@ def load(model: str | Path | None = None, device: str = "auto", precision: str =
         backend = OnnxBackend(path, device, precision)
         return Predictor(backend, backend.card)
 
-    if find_spec("torch") is None:
-        raise PestError(f"{path} needs PyTorch, which is not installed. Use a file written by `pestctl export`.")
+    require_torch(path)
     from pestctl.checkpoint import load_detector
     from pestctl.inference.hardware import choose_hardware
     from pestctl.inference.torch_backend import TorchBackend

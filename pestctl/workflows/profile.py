@@ -10,7 +10,7 @@ from pestctl.card import Card
 from pestctl.errors import PestError, suggestion
 from pestctl.images import Photo, find_images, read_image, resize
 from pestctl.inference.framing import frames
-from pestctl.inference.loading import is_exported
+from pestctl.inference.loading import is_exported, require_torch
 from pestctl.inference.predictor import Predictor
 from pestctl.inference.probes import noise, own_photos
 from pestctl.metrics.cost import average_work, latency
@@ -89,9 +89,16 @@ def _locate(model: str) -> Path | None:
     return find_model(model)
 
 
-def _paper_recipe(name: str) -> Recipe:
-    shipped = f"paper/{name}"
-    return load_recipe(shipped) if shipped in shipped_names() else Recipe.model_validate({"model": {"name": name}})
+def untrained(name: str, classes: int) -> tuple[Any, Card]:
+    """A registry model with seeded random weights, as its paper/ recipe sets it up if it has one."""
+    import torch
+
+    paper = f"paper/{name}"
+    recipe = load_recipe(paper) if paper in shipped_names() else Recipe.model_validate({"model": {"name": name}})
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(0)
+        detector = registry.build(name, classes, recipe.model.options)
+    return detector, Card(recipe=recipe, classes=tuple(map(str, range(classes))), stride=detector.stride)
 
 
 def _fitted(card: Card, settings: _Settings) -> tuple[Card, Sequence[Path]]:
@@ -104,8 +111,7 @@ def _fitted(card: Card, settings: _Settings) -> tuple[Card, Sequence[Path]]:
 
 
 def _subject(name: str, path: Path | None, settings: _Settings) -> _Subject:
-    import torch
-
+    require_torch(name)
     from pestctl.checkpoint import load_detector
     from pestctl.inference.hardware import choose_hardware
     from pestctl.inference.sparsity import assume_ratio
@@ -113,14 +119,7 @@ def _subject(name: str, path: Path | None, settings: _Settings) -> _Subject:
     from pestctl.metrics.cost_torch import TorchCounter
 
     hardware = choose_hardware(settings.device, settings.precision)
-    if path:
-        detector, card = load_detector(path)
-    else:
-        recipe = _paper_recipe(name)
-        with torch.random.fork_rng([]):
-            torch.default_generator.manual_seed(0)
-            detector = registry.build(name, settings.classes, recipe.model.options)
-        card = Card(recipe=recipe, classes=tuple(map(str, range(settings.classes))), stride=detector.stride)
+    detector, card = load_detector(path) if path else untrained(name, settings.classes)
     card, photos = _fitted(card, settings)
     assumed = not (path and photos) and assume_ratio(detector, settings.ratio / 100)
     predictor = Predictor(TorchBackend(detector, hardware, settings.force_sparse), card)

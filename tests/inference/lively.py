@@ -3,6 +3,7 @@
 import torch
 from torch import nn
 
+from pestctl.nn.tower import Tower
 from tests.tiny import tiny_model
 
 
@@ -16,4 +17,7 @@ def lively_model(name, **options):
                 tensor.uniform_(0.7, 1.3)
             for tensor in (module.bias, module.running_mean):
                 tensor.normal_(0, 0.2)
+        if isinstance(module, Tower):
+            for conv in module.convs:
+                nn.init.kaiming_normal_(conv.weight)
     return detector.eval()

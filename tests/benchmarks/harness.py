@@ -1,0 +1,92 @@
+"""What the benchmarks share: real photos, pestctl's models, and timing in turns."""
+
+import argparse
+import os
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+
+import torch
+
+from pestctl import registry
+from pestctl.checkpoint import load_detector
+from pestctl.images import find_images
+from pestctl.inference.hardware import choose_hardware
+from pestctl.inference.predictor import Predictor
+from pestctl.inference.probes import spread
+from pestctl.inference.sparsity import assume_ratio
+from pestctl.inference.torch_backend import TorchBackend
+from pestctl.runs import find_model
+from pestctl.workflows.profile import ASSUMED_PERCENT, PAPERS_CLASSES, untrained
+
+FOLDERS = {"rice": "ip102-rice", "traps": "sticky-traps/valid"}  # small photos, and large ones
+
+
+def parser(description, repeats=3, count=3):
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--photos", nargs="+", choices=FOLDERS, default=list(FOLDERS))
+    parser.add_argument("--count", type=int, default=count, help="photos of each kind")
+    parser.add_argument("--repeats", type=int, default=repeats)
+    return parser
+
+
+def data_folder():
+    if "PESTCTL_DATA" not in os.environ:
+        print("Skipped: PESTCTL_DATA is not set.")
+        raise SystemExit
+    return Path(os.environ["PESTCTL_DATA"])
+
+
+def photos(kind, count):
+    """Of the rice photos, those of the official test split, which no model has learnt from."""
+    folder = data_folder() / FOLDERS[kind]
+    paths = find_images(folder)
+    if listing := next(folder.rglob("test.txt"), None):
+        held_out = set(listing.read_text().split())
+        paths = [path for path in paths if path.stem in held_out]
+    return spread(paths, count)
+
+
+def precisions():
+    """The default on this processor, then fp32, which the peers use; once only if they are the same."""
+    return list(dict.fromkeys([choose_hardware("cpu").precision, "fp32"]))
+
+
+def detector_and_card(model):
+    if model not in registry.MODELS:
+        return load_detector(find_model(model))
+    detector, card = untrained(model, PAPERS_CLASSES)
+    masks = f", masks set to {ASSUMED_PERCENT:g}%" if assume_ratio(detector, ASSUMED_PERCENT / 100) else ""
+    print(f"{model}: random weights{masks}")
+    return detector.eval(), card
+
+
+def predictors(detector, card):
+    return {
+        precision: Predictor(TorchBackend(detector, choose_hardware("cpu", precision)), card)
+        for precision in precisions()
+    }
+
+
+def in_turns(calls, inputs, repeats, warm_ups=1):
+    """Seconds for each of `calls`, by name: the mean over `inputs` of the median of `repeats` turns."""
+    totals = dict.fromkeys(calls, 0)
+    for item in inputs:
+        times = {name: [] for name in calls}
+        for _ in range(warm_ups + repeats):
+            for name, call in calls.items():
+                started = perf_counter()
+                call(item)
+                times[name].append(perf_counter() - started)
+        for name in calls:
+            totals[name] += median(times[name][warm_ups:]) / len(inputs)
+    return totals
+
+
+def compare(title, ours, peers, inputs, repeats, warm_ups=1):
+    """Print each median, and how many times as fast as each of `peers` each of `ours` is."""
+    seconds = in_turns(ours | peers, inputs, repeats, warm_ups)
+    print(f"{title} ({torch.get_num_threads()} threads)")
+    for name, taken in seconds.items():
+        ratios = [f"{seconds[peer] / taken:.2f}x {peer}" for peer in peers if name in ours]
+        print(f"  {name:<44}{1000 * taken:9.1f} ms  {'; '.join(ratios)}".rstrip(), flush=True)

@@ -1,0 +1,63 @@
+"""pestctl against torchvision's RetinaNet or the reference YOLOX-S, both as they come, with random weights.
+
+    python -m tests.benchmarks.references retinanet [MODEL]...
+    python -m tests.benchmarks.references yolox [MODEL]...
+
+pestctl goes from a decoded photo to final boxes. So does torchvision, at the same longer side. The reference YOLOX is
+timed on its network alone. Square photos give both sides the same pixels; on photos as they are, pestctl and
+torchvision keep the shape, while the reference YOLOX pads to a square.
+"""
+
+import torch
+from torchvision.models.detection import retinanet_resnet50_fpn
+
+from pestctl.images import read_image, resize
+from pestctl.workflows.profile import PAPERS_CLASSES
+from tests.benchmarks import harness
+
+SIZE = 640
+
+
+def torchvision_retinanet():
+    model = retinanet_resnet50_fpn(num_classes=PAPERS_CLASSES, weights_backbone=None, min_size=SIZE, max_size=SIZE)
+    # Untrained activations grow until many boxes pass, and NMS on those would be charged to the peer.
+    torch.nn.init.zeros_(model.head.classification_head.cls_logits.weight)
+    model.eval()
+    return {"torchvision": lambda pixels: model([torch.tensor(pixels).permute(2, 0, 1) / 255])}
+
+
+def reference_yolox():
+    from yolox.config import YoloxConfig
+
+    config = YoloxConfig.get_named_config("yolox-s")
+    config.num_classes = PAPERS_CLASSES
+    model, square = config.get_model().eval(), torch.rand(1, 3, SIZE, SIZE) * 255
+    return {"reference YOLOX-S": lambda _: model(square)}
+
+
+PEERS = {
+    "retinanet": (torchvision_retinanet, ["retinanet-ascbf"]),
+    "yolox": (reference_yolox, ["yolox-s", "clt-yolox"]),
+}
+
+
+@torch.no_grad()
+def main():
+    parser = harness.parser(__doc__, count=2)
+    parser.add_argument("peer", choices=PEERS)
+    parser.add_argument("models", nargs="*")
+    options = parser.parse_args()
+    kinds = {kind: harness.photos(kind, options.count) for kind in options.photos}
+    build_peer, default_models = PEERS[options.peer]
+    peer, ours = build_peer(), {}
+    for model in options.models or default_models:
+        for precision, predictor in harness.predictors(*harness.detector_and_card(model)).items():
+            ours[f"{model}, {precision}"] = predictor
+    decoded = {f"{kind} photos": [read_image(path).pixels for path in paths] for kind, paths in kinds.items()}
+    squares = [resize(pixels, SIZE, SIZE) for pixels in next(iter(decoded.values()))]
+    for title, inputs in ({f"{SIZE}x{SIZE} photos": squares} | decoded).items():
+        harness.compare(title, ours, peer, inputs, options.repeats)
+
+
+if __name__ == "__main__":
+    main()

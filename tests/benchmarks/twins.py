@@ -1,0 +1,41 @@
+"""One model against another, such as ASCBF against its dense twin: file to boxes, as checkpoints and exported.
+
+python -m tests.benchmarks.twins runs/retinanet-ascbf runs/retinanet
+"""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pestctl.inference import exporting
+from pestctl.inference.loading import load
+from pestctl.inference.onnx_backend import Details
+from tests.benchmarks import harness
+
+
+def exported(detector, card):
+    """Traced from the detector as it stands, so that an assumed mask is kept."""
+    with TemporaryDirectory() as scratch:
+        file, details = Path(scratch) / "model.onnx", Details(params=0, thop_extra=0)
+        exporting.save(exporting.trace(detector), card.to_metadata() | details.to_metadata(), file)
+        return load(file)
+
+
+def main():
+    parser = harness.parser(__doc__)
+    parser.add_argument("model", nargs="?", default="retinanet-ascbf")
+    parser.add_argument("twin", nargs="?", default="retinanet")
+    parser.add_argument("--no-export", action="store_true")
+    options = parser.parse_args()
+    kinds = {kind: harness.photos(kind, options.count) for kind in options.photos}
+    forms = []
+    for name in (options.model, options.twin):
+        model = harness.detector_and_card(name)
+        forms.append(harness.predictors(*model) | ({} if options.no_export else {"ONNX": exported(*model)}))
+    for form in forms[0]:
+        for kind, paths in kinds.items():
+            ours, twin = {options.model: forms[0][form]}, {options.twin: forms[1][form]}
+            harness.compare(f"{form}, {kind} photos", ours, twin, paths, options.repeats)
+
+
+if __name__ == "__main__":
+    main()
