@@ -22,6 +22,7 @@ class Sample:
     labels: Array  # [N] int64, positions in DataSet.classes
     ignored: Array  # [N] bool; difficult or crowd: neither a miss nor a false alarm
     coco_id: int | str | None = None  # the image's id in the COCO file it came from
+    coco_categories: dict[str, str] = field(default_factory=dict)  # that file's ids, or convert's -> class names
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,9 +83,9 @@ def box_areas(boxes: Array) -> Array:
 
 def box_overlaps(first: Array, second: Array) -> Array:
     """Area shared by each pair: [N, 4], [M, 4] -> [N, M]."""
-    near = np.maximum(first[:, None, :2], second[None, :, :2])
-    far = np.minimum(first[:, None, 2:], second[None, :, 2:])
-    return (far - near).clip(min=0).prod(-1)
+    width = np.minimum(first[:, 2:3], second[:, 2]) - np.maximum(first[:, 0:1], second[:, 0])
+    height = np.minimum(first[:, 3:4], second[:, 3]) - np.maximum(first[:, 1:2], second[:, 1])
+    return width.clip(min=0) * height.clip(min=0)
 
 
 def box_ious(first: Array, second: Array) -> Array:

@@ -15,7 +15,7 @@ augment:
   turn: 1
   zoom: [0.85, 1.15]
 train:
-  epochs: 14
+  epochs: 10
   batch_size: 16
   lr: 6e-3
   ema: 0.9

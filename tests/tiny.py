@@ -17,6 +17,10 @@ def tiny_options(name):
     if name == "scout-accurate":
         return {"backbone": "test_vit", "pretrained": False, "width": 32, "depth": 1}
     backbone = {"backbone": "test_resnet", "pretrained": False, "frozen_stride": 0, "frozen_norm": False}
+    if name.startswith("faster-rcnn"):
+        backbone |= {"proposals": 32, "roi_samples": 32, "roi_width": 64}
+    if name == "querydet":
+        backbone |= {"query_margin": 3}  # the whole reach of a tiny tower, so that it equals the dense one
     return backbone | {"width": 32, "depth": 2}
 
 

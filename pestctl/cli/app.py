@@ -1,5 +1,6 @@
 """The command line: which commands there are, and how a failure becomes a message and an exit status."""
 
+import io
 import json
 import sys
 from typing import NoReturn
@@ -47,6 +48,8 @@ def _fail(message: str, status: int, arguments: list[str]) -> NoReturn:
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe cannot encode every class name
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="pestctl")
     except PestError as error:

@@ -110,9 +110,12 @@ def train(
 
 
 def _show_run(result: dict[str, Any]) -> None:
-    val = result["val"]
-    print(
-        plain(f"""Trained {result["epochs"]:g} epochs in {duration(result["seconds"])}, {result["images_per_second"]:.0f} images a second.
-AP {val["ap"] or 0:.1f}, AP50 {val["ap50"] or 0:.1f} on val, which chose this checkpoint and its threshold of {val["threshold"]:.2f}.
-The run and its report.html are in {result["run"]}. Next: `pestctl eval`, `pestctl predict PHOTOS`.""")
-    )
+    val, rate = result["val"], result["images_per_second"]
+    lines = [
+        f"Trained {result['epochs']:g} epochs in {duration(result['seconds'])}, {rate:.0f} images a second.",
+        f"AP {val['ap'] or 0:.1f}, AP50 {val['ap50'] or 0:.1f} on val: the data that chose this checkpoint and "
+        f"its threshold of {val['threshold']:.2f}.",
+        *([val["notice"]] if val.get("notice") else []),
+        f"The run and its report.html are in {result['run']}. Next: `pestctl eval`, `pestctl predict PHOTOS`.",
+    ]
+    print(plain("\n".join(lines)))

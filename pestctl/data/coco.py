@@ -18,7 +18,7 @@ Document = dict[str, list[dict[str, Any]]]
 ClassKey = tuple[str, int]  # a name, and how many categories of that name come before it
 
 
-def _id(value: object) -> str:
+def id_text(value: object) -> str:
     """7, 7.0 and "7" are one id."""
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
 
@@ -54,8 +54,8 @@ def _load(file: Path, encoding: str | None) -> Document | None:
 def _categories(file: Path, document: Document) -> dict[str, str]:
     """Names by id, in the order of the ids."""
     names: dict[str, str] = {}
-    for category in sorted(document["categories"], key=lambda item: (len(_id(item["id"])), _id(item["id"]))):
-        key = _id(category["id"])
+    for category in sorted(document["categories"], key=lambda item: (len(id_text(item["id"])), id_text(item["id"]))):
+        key = id_text(category["id"])
         name = str(category["name"]).strip() or key
         if names.setdefault(key, name) != name:
             raise PestError(f'{file}: category {key} is both "{names[key]}" and "{name}". Give each its own id.')
@@ -67,7 +67,7 @@ def _class_keys(documents: dict[Path, Document]) -> dict[Path, dict[str, ClassKe
     categories = {file: _categories(file, document) for file, document in documents.items()}
     used = set()
     for file, document in documents.items():
-        ids = {_id(annotation["category_id"]) for annotation in document["annotations"]}
+        ids = {id_text(annotation["category_id"]) for annotation in document["annotations"]}
         if unlisted := ids - categories[file].keys():
             raise PestError(f'{file}: category {min(unlisted)} is in use, but "categories" does not list it.')
         used |= {(key, categories[file][key]) for key in ids}
@@ -102,18 +102,19 @@ def _read_file(tree: Tree, file: Path, document: Document, positions: dict[str, 
     boxes = defaultdict(list)
     names = defaultdict(set)
     for image in document["images"]:
-        names[_id(image["id"])].add(str(image["file_name"]))
+        names[id_text(image["id"])].add(str(image["file_name"]))
     for annotation in document["annotations"]:
-        image_id, category = _id(annotation["image_id"]), _id(annotation["category_id"])
+        image_id, category = id_text(annotation["image_id"]), id_text(annotation["category_id"])
         if image_id not in names:
             labels.report(file, f"a box of an unlisted image: id {image_id}", "box dropped")
         else:
             boxes[image_id].append(_box(annotation, positions[category]))
 
     split = _split(tree, file)
+    categories = {key: labels.classes[position] for key, position in positions.items()}
     entries: dict[Path, Entry] = {}
     for image in document["images"]:
-        image_id, name = _id(image["id"]), str(image["file_name"])
+        image_id, name = id_text(image["id"]), str(image["file_name"])
         photos = tree.photos_written(name, file, split)
         if not photos and (outside := tree.root / name).is_absolute() and outside.is_file():
             photos = [outside]
@@ -127,7 +128,9 @@ def _read_file(tree: Tree, file: Path, document: Document, positions: dict[str, 
         else:
             size = number(image.get("width")), number(image.get("height"))
             coco_id = image["id"] if isinstance(image["id"], int) else image_id
-            entries[photo] = Entry(photo, file, boxes[image_id], split or tree.split_of(photo), size, coco_id)
+            entries[photo] = Entry(
+                photo, file, boxes[image_id], split or tree.split_of(photo), size, coco_id, categories
+            )
     labels.entries += entries.values()
 
 

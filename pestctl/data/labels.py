@@ -34,6 +34,7 @@ class Entry:
     split: str | None = None
     stated_size: tuple[float, float] | None = None
     coco_id: int | str | None = None
+    coco_categories: dict[str, str] | None = None
 
 
 @dataclass

@@ -81,7 +81,7 @@ def _once_each(labels: Labels) -> list[Entry]:
     return chosen
 
 
-def _sample(entry: Entry, labels: Labels) -> Sample:
+def _sample(entry: Entry, labels: Labels, categories: dict[str, str]) -> Sample:
     width, height = image_size(entry.photo)
     if entry.stated_size and all(map(isfinite, entry.stated_size)) and entry.stated_size != (width, height):
         sizes = f"{entry.photo.name} is {width}x{height}, not {entry.stated_size[0]:g}x{entry.stated_size[1]:g}"
@@ -106,7 +106,9 @@ def _sample(entry: Entry, labels: Labels) -> Sample:
         labels.report(entry.source, f"{fault}: {labels.classes[box.label]} in {entry.photo.name}", "box dropped")
     boxes = np.array(corners, np.float64).reshape(-1, 4)
     classes, ignored = np.array([box.label for box in kept], np.int64), np.array([box.ignored for box in kept], bool)
-    return Sample(entry.photo, width, height, boxes, classes, ignored, entry.coco_id)
+    return Sample(
+        entry.photo, width, height, boxes, classes, ignored, entry.coco_id, entry.coco_categories or categories
+    )
 
 
 def read_data(path: Path | str, classes: Path | str | None = None, encoding: str | None = None) -> DataSet:
@@ -117,9 +119,10 @@ def read_data(path: Path | str, classes: Path | str | None = None, encoding: str
     tree, labels = _read_labels(path, Path(classes).expanduser() if classes else None, encoding)
     splits: dict[str, list[Sample]] = {split: [] for split in SPLITS}
     entries, default = _once_each(labels), tree.own_split() or "train"
+    counted_from_one = {str(number): name for number, name in enumerate(labels.classes, 1)}
     for entry in track(entries, len(entries), "Reading"):
         try:
-            splits[entry.split or default].append(_sample(entry, labels))
+            splits[entry.split or default].append(_sample(entry, labels, counted_from_one))
         except ImageError as error:
             labels.report(entry.photo, f"unreadable photo: {error.reason}", UNREADABLE)
     if not any(splits.values()):

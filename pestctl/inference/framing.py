@@ -32,6 +32,8 @@ class Frame:
 
 def _padded(pixels: Array, stride: int) -> Array:
     height, width = pixels.shape[:2]
+    if height % stride == width % stride == 0:
+        return pixels
     canvas = np.empty((ceil(height / stride) * stride, ceil(width / stride) * stride, 3), np.uint8)
     canvas[:height, :width] = pixels
     canvas[height:] = canvas[:, width:] = PAD_GREY

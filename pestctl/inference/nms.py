@@ -3,9 +3,11 @@
 import cv2
 import numpy as np
 
-from pestctl.structures import Detections
+from pestctl.structures import Detections, box_ious
 
 SAME_INSECT_IOU = 0.6
+VOTER_SHARE = 0.5  # a voter scores at least this share of the box it votes on, so no threshold changes the outcome
+_VOTES_AT_ONCE = 2**20
 
 
 def suppress(found: Detections, iou: float, per_class: bool) -> Detections:
@@ -15,6 +17,19 @@ def suppress(found: Detections, iou: float, per_class: bool) -> Detections:
     boxes = np.concatenate([found.boxes[:, :2], found.boxes[:, 2:] - found.boxes[:, :2]], 1).astype(np.float64)
     groups = (found.labels if per_class else np.zeros(len(found))).astype(np.int32)
     return found[np.asarray(cv2.dnn.NMSBoxesBatched(boxes, found.scores, groups, 0.0, iou), np.int64)]  # type: ignore[arg-type]
+
+
+def vote(kept: Detections, candidates: Detections) -> Detections:
+    """Move each kept box to the score-weighted mean of the candidates that agree with it, itself among them."""
+    boxes = kept.boxes.copy()
+    for label in np.unique(kept.labels):
+        voters, rows = candidates[candidates.labels == label], np.flatnonzero(kept.labels == label)
+        for part in np.array_split(rows, 1 + len(rows) * len(voters) // _VOTES_AT_ONCE):
+            agrees = box_ious(kept.boxes[part], voters.boxes) > SAME_INSECT_IOU
+            weights = (agrees & (voters.scores >= VOTER_SHARE * kept.scores[part, None])) * voters.scores**2
+            # einsum keeps off BLAS, whose idle threads would then spin against the model's.
+            boxes[part] = np.einsum("kn,nc->kc", weights, voters.boxes) / weights.sum(1, keepdims=True)
+    return Detections(boxes, kept.scores, kept.labels)
 
 
 def one_per_insect(found: Detections, threshold: float) -> Detections:

@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -13,11 +14,12 @@ from pestctl.card import Card
 from pestctl.errors import PestError
 from pestctl.images import ImageError, Photo, read_image
 from pestctl.inference.framing import Frame, frames
-from pestctl.inference.nms import one_per_insect, suppress
+from pestctl.inference.nms import VOTER_SHARE, one_per_insect, suppress, vote
 from pestctl.structures import Array, Detections, box_areas
 
 # Before NMS a frame keeps its best candidates: this many, or one for every so many pixels if that is more.
 LEAST_CANDIDATES, PIXELS_PER_CANDIDATE = 1000, 128
+AHEAD_PHOTOS, AHEAD_PIXELS = 8, 16_000_000
 
 
 class Backend(Protocol):
@@ -59,6 +61,7 @@ class Predictor:
         for path, framed in self._read_ahead(paths):
             waiting.append((path, framed))
             pixels += framed.photo.pixels.size // 3 if isinstance(framed, _Framed) else 1024
+            del framed  # so that a finished photo can be freed
             if pixels >= self.backend.batch_pixels:
                 yield from self._finish(waiting, floor)
                 waiting, pixels = [], 0
@@ -78,23 +81,25 @@ class Predictor:
         return self._frame(read_image(path, self.card.recipe.data.least_scale))
 
     def _read_ahead(self, paths: Iterable[Path]) -> Iterator[tuple[Path, _Framed | ImageError]]:
+        """Photos are read ahead for as long as those waiting, judged by the latest, stay within AHEAD_PIXELS."""
         ahead: deque[tuple[Path, Future[_Framed]]] = deque()
-        depth = 1 if self.card.recipe.data.fit == "crops" else 8  # photos kept at full size can be large
+        remaining = iter(paths)
+        with ThreadPoolExecutor(2) as readers:
 
-        def oldest() -> tuple[Path, _Framed | ImageError]:
-            path, future = ahead.popleft()
-            try:
-                return path, future.result()
-            except ImageError as error:
-                return path, error
+            def order(count: int) -> None:
+                ahead.extend((path, readers.submit(self._read, path)) for path in islice(remaining, max(0, count)))
 
-        with ThreadPoolExecutor(min(depth, 2)) as readers:
-            for path in paths:
-                ahead.append((path, readers.submit(self._read, path)))
-                if len(ahead) > depth:
-                    yield oldest()
+            order(1)
             while ahead:
-                yield oldest()
+                path, future = ahead.popleft()
+                try:
+                    depth = min(AHEAD_PHOTOS, AHEAD_PIXELS // (future.result().photo.pixels.size // 3))
+                    order(depth - len(ahead))
+                    yield path, future.result()
+                except ImageError as error:
+                    yield path, error
+                del future  # or its photo would stay in memory while the next is decoded
+                order(1 - len(ahead))
 
     def _finish(self, waiting: list[tuple[Path, _Framed | ImageError]], floor: float) -> Iterator[Result | ImageError]:
         found = iter(self._detect([framed for _, framed in waiting if isinstance(framed, _Framed)], floor))
@@ -107,15 +112,16 @@ class Predictor:
         for framed in photos:
             for frame in framed.frames:
                 by_shape[frame.pixels.shape].append(frame)
+        votes = self.card.recipe.predict.vote
         found: dict[Frame, Detections] = {}
         for (height, width, _), alike in by_shape.items():
             size = max(1, self.backend.batch_pixels // (height * width))
             for start in range(0, len(alike), size):
-                found |= self._run(alike[start : start + size], floor)
-        return [self._merge(framed.photo, [found[frame] for frame in framed.frames]) for framed in photos]
+                found |= self._run(alike[start : start + size], floor * VOTER_SHARE if votes else floor)
+        return [self._merge(framed.photo, [found[frame] for frame in framed.frames], floor) for framed in photos]
 
     def _run(self, batch: list[Frame], floor: float) -> dict[Frame, Detections]:
-        images = np.stack([frame.pixels for frame in batch]) if len(batch) > 1 else batch[0].pixels[None]
+        images = np.stack([frame.pixels for frame in batch])
         boxes, scores, labels, owners = self.backend(images, floor)
         candidates = Detections(boxes, scores, labels)
         most = max(LEAST_CANDIDATES, images.shape[1] * images.shape[2] // PIXELS_PER_CANDIDATE)
@@ -125,10 +131,12 @@ class Predictor:
             found[frame] = frame.to_photo(own[np.argpartition(-own.scores, most)[:most]] if len(own) > most else own)
         return found
 
-    def _merge(self, photo: Photo, parts: list[Detections]) -> Detections:
+    def _merge(self, photo: Photo, parts: list[Detections], floor: float) -> Detections:
         found = Detections.join(parts)
         np.clip(found.boxes, 0, np.float32([photo.width, photo.height] * 2), out=found.boxes)  # type: ignore[arg-type]
-        return suppress(found[box_areas(found.boxes) > 0], self.card.recipe.predict.nms_iou, per_class=True)
+        found, settings = found[box_areas(found.boxes) > 0.01], self.card.recipe.predict
+        kept = suppress(found[found.scores >= floor], settings.nms_iou, per_class=True)
+        return vote(kept, found) if settings.vote else kept
 
 
 def _as_photo(pixels: Array) -> Photo:

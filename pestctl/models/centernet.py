@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from pestctl.models.centernet_assign import centre_targets, giou_loss
+from pestctl.models.centernet_assign import centre_targets
 from pestctl.models.detector import Batch, Candidates
 from pestctl.models.pyramid import PyramidDetector, PyramidOptions, pick
-from pestctl.nn.boxes import decode_distances
+from pestctl.nn.boxes import decode_distances, giou_loss
 from pestctl.nn.grid import Grid
 from pestctl.nn.head import Outputs
 from pestctl.nn.losses import normaliser

@@ -20,14 +20,6 @@ class CentreTargets(NamedTuple):
     matches: Tensor  # [B, P] the box that a position regresses, or BACKGROUND
 
 
-def giou_loss(first: Tensor, second: Tensor) -> Tensor:
-    """1 - generalised IoU, broadcasting. Unlike torchvision's, it does not make the host wait for the device."""
-    shared = geometry.overlaps(first, second)
-    union = (geometry.areas(first) + geometry.areas(second) - shared).clamp(min=1e-6)
-    hull = torch.cat([first[..., :2].minimum(second[..., :2]), first[..., 2:].maximum(second[..., 2:])], -1)
-    return 2 - shared / union - union / geometry.areas(hull).clamp(min=1e-6)
-
-
 @torch.no_grad()
 def centre_targets(batch: Batch, predicted: Tensor, grid: Grid, classes: int) -> CentreTargets:
     """`predicted` [B, P, 4] is each position's own box."""
@@ -42,7 +34,9 @@ def centre_targets(batch: Batch, predicted: Tensor, grid: Grid, classes: int) ->
     heat = (-remoteness).exp() * real
     nearest, matches = torch.where(near & on_level, remoteness, torch.inf).min(1)
 
-    misfit = torch.where(near, giou_loss(predicted[:, None], boxes), torch.inf).masked_fill((steps == 0) & on_level, 0)
+    misfit = torch.where(near, geometry.giou_loss(predicted[:, None], boxes), torch.inf).masked_fill(
+        (steps == 0) & on_level, 0
+    )
     ranked = misfit.topk(min(GOOD_FIT_RANK, grid.positions), largest=False).values
     peaks = (misfit < ranked[..., -1:].clamp(max=GOOD_FIT)) | (misfit == 0)
     return CentreTargets(

@@ -10,13 +10,12 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torchvision.ops import generalized_box_iou_loss
 
 from pestctl.models.detector import Batch, Candidates, Level
 from pestctl.models.pyramid import PyramidDetector, PyramidOptions
 from pestctl.models.scout_assigner import assign
 from pestctl.nn.backbone import TimmBackbone
-from pestctl.nn.boxes import decode_distances, ious
+from pestctl.nn.boxes import decode_distances, giou_loss, ious
 from pestctl.nn.fpn import FPN, ExtraLevels
 from pestctl.nn.grid import Grid
 from pestctl.nn.head import Maps, Outputs
@@ -101,7 +100,7 @@ class Scout(PyramidDetector):
         return {
             "fit": quality_focal_loss(logits[..., 0], ious(predicted.detach(), boxes) * positive).sum() / count,
             "class": options.class_weight * species / count,
-            "box": options.box_weight * (generalized_box_iou_loss(predicted, boxes) * positive).sum() / count,
+            "box": options.box_weight * (giou_loss(predicted, boxes) * positive).sum() / count,
         } | self.head.loss(maps, positive, grid)
 
     def inspect(self, images: Tensor) -> list[Level]:

@@ -38,6 +38,14 @@ def ious(first: Tensor, second: Tensor) -> Tensor:
     return shared / (areas(first) + areas(second) - shared).clamp(min=1e-9)
 
 
+def giou_loss(first: Tensor, second: Tensor) -> Tensor:
+    """1 - generalised IoU, element by element. torchvision's indexes by a mask, which makes a GPU wait for the host."""
+    shared = overlaps(first, second)
+    union = (areas(first) + areas(second) - shared).clamp(min=1e-9)
+    span = torch.maximum(first[..., 2:], second[..., 2:]) - torch.minimum(first[..., :2], second[..., :2])
+    return 2 - shared / union - union / (span[..., 0] * span[..., 1]).clamp(min=1e-9)
+
+
 def encode_deltas(boxes: Tensor, anchors: Tensor) -> Tensor:
     """Centre shifts in anchor sides, and logarithms of the growth."""
     size = sides(anchors)

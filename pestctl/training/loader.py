@@ -1,4 +1,4 @@
-"""Batches. Training reads one endless stream in which view n depends on the seed and n alone, so it resumes anywhere."""
+"""Batches, from one endless stream in which view n depends on the seed and n alone, so training resumes anywhere."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence

@@ -61,7 +61,7 @@ class Training:
         self.loader = Loader(data.splits["train"], self.recipe, card.stride)
         self._origin = started
         self._validation_seconds = 0.0
-        self._sparse_heads = [module for module in learner.detector.modules() if isinstance(module, SparseHead)]
+        self._sparse_head = next((part for part in learner.detector.modules() if isinstance(part, SparseHead)), None)
 
     def fit(self) -> None:
         record, make_batch = self.record, self.loader.batch
@@ -116,7 +116,8 @@ class Training:
         lr = learning_rate(self.train, record.done, record.step, ticket.phase.batch_size)
         terms = self.learner.step(batch, record.step, lr, ticket.phase.frozen)
         figures = {"lr": lr, "loss": sum(terms.values())} | {f"loss_{name}": value for name, value in terms.items()}
-        figures |= {"active_ratio": float(head.active_ratio) for head in self._sparse_heads}
+        if self._sparse_head:
+            figures["active_ratio"] = float(self._sparse_head.active_ratio)
         before, now = record.done, self.clock()
         record.add_step(figures, ticket.end, now - began)
         votes = processes.gather((self._done_by(now), stop.is_set()))  # clocks and signals differ between processes

@@ -11,8 +11,9 @@ from pestctl import registry
 from pestctl.checkpoint import read_checkpoint
 from pestctl.data.prepare import prepare_data
 from pestctl.errors import PestError
-from pestctl.images import find_images, read_image
+from pestctl.images import read_image
 from pestctl.inference.hardware import Hardware
+from pestctl.metrics.negatives import pest_free_photos
 from pestctl.models.detector import Detector
 from pestctl.recipe import Recipe
 from pestctl.runs import find_model
@@ -26,10 +27,10 @@ OFFICIAL_SUFFIXES = (".pth", ".pt")
 _OFFICIAL_HOME = "github.com/Megvii-BaseDetection/YOLOX"
 
 
-def plan_data(recipe: Recipe, prepared: DataSet | None = None) -> tuple[Recipe, DataSet]:
+def plan_data(recipe: Recipe) -> tuple[Recipe, DataSet]:
     """The recipe with its data settings fixed, and the data with its negatives and only the classes that have boxes."""
     data = recipe.data
-    dataset = _keep_boxed_classes(prepared or prepare_data(data))
+    dataset = _keep_boxed_classes(prepare_data(data))
     paths = {"data.path": data.path, "data.classes": data.classes, "data.negatives": data.negatives}
     fixed: dict[str, object] = {key: str(Path(path).resolve()) for key, path in paths.items() if path}
     if data.fit == "crops" and data.scale is None:
@@ -53,11 +54,11 @@ def _keep_boxed_classes(dataset: DataSet) -> DataSet:
 
 
 def _pest_free_samples(folder: Path) -> list[Sample]:
-    photos = ((path, read_image(path, lambda *_: 0.1)) for path in find_images(folder))  # decoded to meet damage now
+    photos = (
+        (path, read_image(path, lambda *_: 0.1)) for path in pest_free_photos(folder)
+    )  # decoded to meet damage now
     nothing = np.zeros((0, 4)), np.zeros(0, np.int64), np.zeros(0, bool)
-    if samples := [Sample(path, photo.width, photo.height, *nothing) for path, photo in photos]:
-        return samples
-    raise PestError(f"{folder}: no photos here. --negatives takes a folder of pest-free photos.")
+    return [Sample(path, photo.width, photo.height, *nothing) for path, photo in photos]
 
 
 def new_detector(recipe: Recipe, dataset: DataSet) -> Detector:

@@ -10,6 +10,7 @@ import numpy as np
 
 from pestctl import runs
 from pestctl.card import SYNTHETIC_NOTICE
+from pestctl.data.coco_results import read_results
 from pestctl.errors import PestError
 from pestctl.inference.loading import load
 from pestctl.inference.predictor import Predictor
@@ -119,8 +120,6 @@ def evaluate_results(
     results: Path, dataset: DataSet, split: str, report: Path | None = None, threshold: float | None = None
 ) -> dict[str, Any]:
     """Score a COCO results file. With no `threshold`, one is chosen on these photos, unless they are the test set."""
-    from pestctl.data.coco_results import read_results
-
     found, classes = read_results(results, dataset, split)
     dataset = replace(dataset, classes=classes)
     source = "as given" if threshold is not None else f"chosen on this {split} split"

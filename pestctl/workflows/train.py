@@ -4,7 +4,6 @@ import json
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ import torch
 from pestctl import runs
 from pestctl.card import Card
 from pestctl.checkpoint import Checkpoint, read_checkpoint
-from pestctl.data.prepare import fingerprint, prepare_data
+from pestctl.data.prepare import fingerprint
 from pestctl.errors import PestError
 from pestctl.files import choose_output, is_taken, safe_name, write_text
 from pestctl.inference.hardware import Hardware, choose_hardware
@@ -97,12 +96,9 @@ def _last_checkpoint(run: Path, recipe: Recipe) -> Checkpoint | None:
 
 
 def _set_up(run: Path, recipe: Recipe, hardware: Hardware, resume: bool, started: float) -> Training:
-    prepared = prepare_data(recipe.data)
-    recipe, dataset = plan_data(recipe, prepared)
+    recipe, dataset = plan_data(recipe)
     last = _last_checkpoint(run, recipe) if resume else None
-    detector, prints = new_detector(recipe, dataset), fingerprint(prepared)
-    if negatives := dataset.splits["train"][len(prepared.splits["train"]) :]:
-        prints["negatives"] = fingerprint(replace(dataset, splits={"train": negatives}))["train"]
+    detector, prints = new_detector(recipe, dataset), fingerprint(dataset)
     if last:
         record = Record.model_validate_json(last.metadata[RECORD_KEY])
         _refuse_changes(run, "data", last.card.data, prints)

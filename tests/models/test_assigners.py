@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 from torchvision.ops import generalized_box_iou_loss
 
 from pestctl.models.anchors import BACKGROUND, IGNORED, Anchors, match_by_iou, sample_matches
-from pestctl.models.centernet_assign import centre_targets, giou_loss
+from pestctl.models.centernet_assign import centre_targets
 from pestctl.models.detector import Batch
 from pestctl.models.fsaf_assign import match_cores, select_levels
 from pestctl.models.queries import query_targets, to_children
+from pestctl.nn.boxes import giou_loss
 from pestctl.nn.grid import Grid
 from pestctl.nn.head import Maps
 from tests.tiny import tiny_model

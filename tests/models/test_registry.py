@@ -21,16 +21,6 @@ FLOOR = torch.tensor(0.05)
 every_model = pytest.mark.parametrize("name", NAMES)
 
 
-def own_options(name):
-    if name.startswith("faster-rcnn"):
-        return {"proposals": 32, "roi_samples": 32, "roi_width": 64}
-    return {"query_margin": 3} if name == "querydet" else {}  # the whole reach of a tiny tower, as `inspect` has
-
-
-def small_model(name):
-    return tiny_model(name, **own_options(name))
-
-
 def painted(objects):
     """Each class is a rectangle of one primary colour, on noise."""
     noise = torch.Generator().manual_seed(0)
@@ -90,7 +80,7 @@ def trained(name):
 
 @cache
 def _train(name):
-    model = small_model(name)
+    model = tiny_model(name)
     optimizer = torch.optim.AdamW(model.parameters(), 2.5e-3, betas=(0.9, 0.95), fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, MOST_STEPS)
     for step in range(1, MOST_STEPS + 1):
@@ -122,7 +112,7 @@ def test_overfits_a_few_images(name):
 @every_model
 @pytest.mark.parametrize("objects", [[[], []], OBJECTS[2:]], ids=["pest-free", "one-image"])
 def test_every_parameter_gets_a_finite_gradient(name, objects):
-    model = small_model(name).train()
+    model = tiny_model(name).train()
     terms = model.loss(painted(objects))
     assert all(term.shape == () and term.isfinite() and term >= 0 for term in terms.values()), terms
     sum(terms.values()).backward()
@@ -143,7 +133,7 @@ def test_losses_and_boxes_stay_float32_under_autocast(name):
 @every_model
 def test_checkpoint_round_trips(name, tmp_path):
     model = trained(name)
-    recipe = tiny_recipe(name, model=own_options(name))
+    recipe = tiny_recipe(name)
     loaded, card = load_detector(save_tiny(tmp_path / "model.safetensors", name, model, recipe=recipe))
     assert (card.recipe.model.name, card.classes) == (name, CLASSES)
     torch.testing.assert_close(detect(loaded, BATCH.images), detect(model, BATCH.images), rtol=0, atol=0)
@@ -161,7 +151,7 @@ def test_an_image_gives_the_same_detections_alone_as_in_a_batch(name):
 
 @every_model
 def test_a_floor_that_nothing_reaches_gives_no_detections(name):
-    found = small_model(name).eval()(BATCH.images, torch.tensor(0.999))
+    found = tiny_model(name).eval()(BATCH.images, torch.tensor(0.999))
     assert [part.shape for part in found] == [(0, 4), (0,), (0,), (0,)]
 
 

@@ -1,0 +1,53 @@
+"""Run by torchrun: one frozen and one free step of each named model, against a single process on the same images."""
+
+import sys
+
+import torch
+from torch import distributed, nn
+
+from pestctl.inference.hardware import choose_hardware
+from pestctl.models.detector import Batch
+from pestctl.nn import ascbf
+from pestctl.recipe import TrainSettings
+from pestctl.training import processes
+from pestctl.training.learner import Learner
+from tests.tiny import tiny_model
+
+
+def make_batch():
+    """The second process gets only pest-free photos."""
+    images = torch.randint(0, 255, (4, 64, 64, 3), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    boxes = torch.tensor([[[8.0, 8, 50, 44]], [[0, 0, 0, 0]], [[20, 10, 60, 58]], [[0, 0, 0, 0]]])
+    return Batch(images, boxes, torch.tensor([[1], [-1], [2], [-1]]))
+
+
+def gradients(name, batch):
+    detector = tiny_model(name)
+    for module in detector.modules():
+        if isinstance(module, nn.BatchNorm2d):  # its statistics would be of each process's own images
+            module.requires_grad_(False)
+    if "amms" in name:  # empty masks
+        detector.head.gate.bias.data.fill_(-50)
+    learner = Learner(detector, TrainSettings(clip=None), choose_hardware("cpu", "fp32"))
+    steps = []
+    for frozen in (True, False):
+        learner.step(batch, 0, 0, frozen)
+        steps.append(torch.cat([p.grad.flatten() for p in detector.parameters() if p.grad is not None]))
+    return torch.cat(steps)
+
+
+def main(names):
+    ascbf.gumbel_noise = lambda like, printed: torch.zeros_like(like)
+    nn.functional.dropout = nn.functional.dropout2d = lambda features, *_: features
+    alone = {name: gradients(name, make_batch()) for name in names}
+    with processes.joined(choose_hardware("cpu", "fp32")):
+        for name in names:
+            shared = gradients(name, Batch(*(part[distributed.get_rank() :: 2] for part in make_batch())))
+            first, second = processes.gather(shared)
+            assert torch.equal(first, second), name
+            if processes.rank() == 0:
+                print(name, float((shared - alone[name]).norm() / alone[name].norm()))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
