@@ -26,6 +26,7 @@ def reference(width=0.125, classes=3, depthwise=False):
     for module in network.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
             module.eps, module.momentum = 1e-3, 1
+            module.weight.data.fill_(0.4)  # at 1, a deep random network amplifies rounding errors a thousandfold
     for predictor in network.head.reg_preds:
         predictor.bias.data[2:] = 1  # boxes that overlap the truth enough for it to take several cells
     with torch.no_grad():  # real statistics, or evaluation mode would fade every signal to nothing
@@ -63,7 +64,7 @@ def test_outputs_equal_the_reference(name, width):
     with torch.no_grad():
         found = imported(registry.build(name, 3)).eval()(images, torch.tensor(0.0))
         expected = theirs(as_official(images)).flatten(0, 1)
-    torch.testing.assert_close(centres(found.boxes[::3]), expected[:, :2], atol=0.25, rtol=0)
+    torch.testing.assert_close(centres(found.boxes[::3]), expected[:, :2], atol=0.02, rtol=0)
     torch.testing.assert_close(sides(found.boxes[::3]), expected[:, 2:4], atol=0.01, rtol=2e-3)
     torch.testing.assert_close(found.scores.view(-1, 3), expected[:, 4:5] * expected[:, 5:], atol=1e-4, rtol=1e-3)
     assert found.scores.std() > 0.01
