@@ -95,5 +95,5 @@ def _is_packable(conv: nn.Conv2d, hardware: Hardware) -> bool:
 def _replace(model: nn.Module, replacements: Mapping[nn.Module, nn.Module]) -> None:
     for parent in list(model.modules()):
         for name, child in parent._modules.items():  # named_children would skip a child's second name
-            if child in replacements:
+            if child is not None and child in replacements:
                 parent._modules[name] = replacements[child]
