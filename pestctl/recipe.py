@@ -15,6 +15,7 @@ from pestctl.schema import Settings, flatten, validate
 _PACKAGE = Path(__file__).parent
 SHIPPED = _PACKAGE / "recipes" if (_PACKAGE / "recipes").is_dir() else _PACKAGE.parent / "recipes"  # wheel, checkout
 STUDIES = SHIPPED / "studies"
+TASK_RECIPES = {"scout-accurate": "photos", "scout-fast": "photos-fast", "scout-traps": "traps"}
 
 Share = Annotated[float, Field(ge=0, le=1)]
 SplitScheme = Literal["official", "4:1", "7:3"]
@@ -36,6 +37,7 @@ class DataSettings(Settings):
     path: str | None = None
     classes: str | None = None  # a file of class names, for labels that are numbers
     encoding: str | None = None
+    all_classes: bool = False  # give the model an output for every listed class, not only for those with boxes
     split: SplitScheme = "official"
     split_seed: NonNegativeInt = 0  # apart from train.seed, so that every seed of a study meets the same photos
     stratify: bool = True  # false: the plain random split of the CLT paper

@@ -100,4 +100,14 @@ _add("clt-yolox", _YOLOX, "YOLOX-S with that neck and the Cross-Layer Transforme
 
 _add("scout-accurate", "scout:FrozenScout", "Close-up photos, most accurate: a small head on frozen DINOv2")
 _add("scout-fast", "scout:Scout", "Close-up photos, small and fast")
-_add("scout-traps", "scout:Scout", "Many small insects in a large photo", strides=(8, 16), width=48, whole_photo=False)
+_add(
+    "scout-traps",
+    "scout:Scout",
+    "Many small insects in a large photo",
+    backbone="mobilenetv4_conv_small.e2400_r224_in1k",
+    frozen_stride=0,
+    head="sparse",
+    strides=(8, 16),
+    width=48,
+    whole_photo=False,
+)

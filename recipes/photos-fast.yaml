@@ -5,16 +5,16 @@ data:
   size: 192
   fit: stretch
 augment:
-  turn: 0.5
   zoom: [0.7, 1.3]
   aspect: 0.2
   hsv: [0.02, 0.3, 0.3]
   background: 0.1
 train:
   minutes: 20
-  batch_size: 16
+  batch_size: 32
   lr: 2e-3
-  backbone_lr: 0.3
+  backbone_lr: 0.5
 predict:
   score_floor: 0.002
   nms_iou: 0.6
+  vote: true

@@ -5,15 +5,16 @@ data:
   size: 224
   fit: stretch
 augment:
-  zoom: [0.7, 1.25]
+  zoom: [0.55, 1.2]
   aspect: 0.2
   background: 0.15
 train:
   minutes: 15
-  batch_size: 16
+  batch_size: 32
   lr: 1e-3
   views: 10
-  validations: 3
+  validations: 4
 predict:
   score_floor: 0.002
   nms_iou: 0.6
+  vote: true

@@ -2,6 +2,7 @@
 model:
   name: scout-traps
 data:
+  val_share: 0.15
   size: 192
   fit: crops
 augment:
@@ -11,10 +12,11 @@ augment:
   hsv: [0.02, 0.2, 0.2]
 train:
   minutes: 10
-  batch_size: 16
+  batch_size: 32
   lr: 3e-3
   backbone_lr: 0.5
   validations: 3
 predict:
   score_floor: 0.05
-  nms_iou: 0.4
+  nms_iou: 0.5
+  vote: true

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from pestctl import PestError, registry
-from pestctl.recipe import load_recipe, parse_overrides, shipped_names
+from pestctl.recipe import TASK_RECIPES, load_recipe, parse_overrides, shipped_names
 
 
 def recipe_from(content):
@@ -18,8 +18,8 @@ def test_a_shipped_recipe_resolves_and_round_trips(name):
     assert "/" not in name or recipe.model.name == name.partition("/")[2]
 
 
-def test_every_paper_model_has_its_recipe():
-    assert {f"paper/{name}" for name in registry.MODELS} <= set(shipped_names())
+def test_every_model_has_its_recipe():
+    assert {TASK_RECIPES.get(name, f"paper/{name}") for name in registry.MODELS} <= set(shipped_names())
 
 
 def test_the_twins_differ_in_the_head_alone():

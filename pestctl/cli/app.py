@@ -39,20 +39,21 @@ def _root(
     """
 
 
-def _fail(message: str, status: int, arguments: list[str]) -> NoReturn:
+def _fail(message: str, status: int, as_json: bool) -> NoReturn:
     print(f"Error: {plain(message)}", file=sys.stderr)
-    if "--json" in arguments:
+    if as_json:
         print(json.dumps({"error": message}))
     sys.exit(status)
 
 
 def main(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    """Left to read the real command line, typer also expands wildcards on Windows."""
+    as_json = "--json" in (sys.argv if arguments is None else arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe cannot encode every class name
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="pestctl")
     except PestError as error:
-        _fail(str(error), 2 if error.usage else 1, arguments)
+        _fail(str(error), 2 if error.usage else 1, as_json)
     except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error), 1, arguments)
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error), 1, as_json)

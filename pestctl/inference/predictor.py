@@ -47,6 +47,7 @@ class Predictor:
     def __init__(self, backend: Backend, card: Card) -> None:
         self.backend, self.card = backend, card
         self.classes, self.threshold = card.classes, card.threshold
+        self._settings = card.recipe.predict
 
     def __call__(self, source: str | PathLike[str] | Array, threshold: float | None = None) -> Detections:
         """One box for each insect that scores `threshold` or more; by default, the model's own threshold."""
@@ -69,7 +70,7 @@ class Predictor:
 
     def detect_all(self, paths: Iterable[Path]) -> Iterator[Detections]:
         """What AP is measured on: per-class detections down to the recipe's score floor."""
-        for result in self.stream(paths, min(self.card.recipe.predict.score_floor, self.threshold)):
+        for result in self.stream(paths, min(self._settings.score_floor, self.threshold)):
             if isinstance(result, ImageError):
                 raise result
             yield result.found
@@ -112,17 +113,16 @@ class Predictor:
         for framed in photos:
             for frame in framed.frames:
                 by_shape[frame.pixels.shape].append(frame)
-        votes = self.card.recipe.predict.vote
-        found: dict[Frame, Detections] = {}
+        candidates: dict[Frame, Detections] = {}
         for (height, width, _), alike in by_shape.items():
             size = max(1, self.backend.batch_pixels // (height * width))
             for start in range(0, len(alike), size):
-                found |= self._run(alike[start : start + size], floor * VOTER_SHARE if votes else floor)
-        return [self._merge(framed.photo, [found[frame] for frame in framed.frames], floor) for framed in photos]
+                candidates |= self._run(alike[start : start + size], floor)
+        return [self._merge(photo, [candidates[frame] for frame in parts], floor) for photo, parts in photos]
 
     def _run(self, batch: list[Frame], floor: float) -> dict[Frame, Detections]:
         images = np.stack([frame.pixels for frame in batch])
-        boxes, scores, labels, owners = self.backend(images, floor)
+        boxes, scores, labels, owners = self.backend(images, floor * VOTER_SHARE if self._settings.vote else floor)
         candidates = Detections(boxes, scores, labels)
         most = max(LEAST_CANDIDATES, images.shape[1] * images.shape[2] // PIXELS_PER_CANDIDATE)
         found = {}
@@ -131,12 +131,19 @@ class Predictor:
             found[frame] = frame.to_photo(own[np.argpartition(-own.scores, most)[:most]] if len(own) > most else own)
         return found
 
-    def _merge(self, photo: Photo, parts: list[Detections], floor: float) -> Detections:
-        found = Detections.join(parts)
-        np.clip(found.boxes, 0, np.float32([photo.width, photo.height] * 2), out=found.boxes)  # type: ignore[arg-type]
-        found, settings = found[box_areas(found.boxes) > 0.01], self.card.recipe.predict
-        kept = suppress(found[found.scores >= floor], settings.nms_iou, per_class=True)
-        return vote(kept, found) if settings.vote else kept
+    def _merge(self, photo: Photo, tiles: list[Detections], floor: float) -> Detections:
+        """NMS is quadratic, so each tile is thinned before the tiles meet."""
+        thinned = []
+        for candidates in tiles:
+            np.clip(candidates.boxes, 0, np.array([photo.width, photo.height] * 2, np.float32), out=candidates.boxes)
+            inside = candidates[box_areas(candidates.boxes) > 0.01]
+            kept = suppress(inside[inside.scores >= floor], self._settings.nms_iou, per_class=True)
+            thinned.append(vote(kept, inside) if self._settings.vote else kept)
+        return (
+            thinned[0]
+            if len(tiles) == 1
+            else suppress(Detections.join(thinned), self._settings.nms_iou, per_class=True)
+        )
 
 
 def _as_photo(pixels: Array) -> Photo:

@@ -46,7 +46,7 @@ class TorchCounter:
         additions alone, and convolutions and products are taken from what ran; for dense layers the two agree.
         """
         formulas = {torch.ops.aten._scaled_dot_product_flash_attention_for_cpu: _attention_flops}
-        inputs = torch.from_numpy(pixels[None]).to(self._floor.device), self._floor
+        inputs = torch.tensor(pixels[None], device=self._floor.device), self._floor
         with (
             FlopCounterMode(display=False, custom_mapping=formulas) as counter,
             warnings.catch_warnings(action="ignore"),

@@ -10,8 +10,9 @@ from pestctl.metrics.operating_point import OperatingPoint
 from pestctl.structures import Array, Detections
 
 STEPS = np.arange(1, 100) / 100
-SMOOTHING = 0.02  # the deviation of the Gaussian that F1 is smoothed with, in units of threshold
-NEAR_F1, NEAR_COUNT = 0.01, 0.01  # differences that are too small to choose by, as shares
+SMOOTHING = 0.02  # the deviation of the Gaussian that the curves are smoothed with, in units of threshold
+NEAR_F1, NEAR_COUNT = 0.02, 0.005  # differences that are too small to choose by, as shares
+PHOTO_RECALL = 0.95  # the threshold leaves a detection on this share of the photos with a pest
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +21,8 @@ class ThresholdCurve:
     hits: Array
     found: Array
     objects: int
+    count_error: Array
+    photo_recall: Array
 
     @staticmethod
     def of(objects: Objects, detections: Sequence[Detections], floor: float) -> "ThresholdCurve":
@@ -31,7 +34,12 @@ class ThresholdCurve:
             return len(scores) - np.searchsorted(np.sort(scores), thresholds.astype(scores.dtype))
 
         scores = point.found.scores
-        return ThresholdCurve(thresholds, reaching(scores[point.hit]), reaching(scores), len(point.objects))
+        true = np.bincount(point.objects.photos, minlength=point.photos)
+        counts = np.stack([reaching(scores[rows]) for rows in point.found.rows_of(np.arange(point.photos))], 1)
+        count_error = (abs(counts - true) / np.maximum(true, 1)).mean(1)
+        photo_recall = (counts[:, true > 0] > 0).sum(1) / max(np.count_nonzero(true), 1)
+        hits = reaching(scores[point.hit])
+        return ThresholdCurve(thresholds, hits, counts.sum(1), len(point.objects), count_error, photo_recall)
 
     @property
     def precision(self) -> Array:
@@ -46,10 +54,10 @@ class ThresholdCurve:
         return 2 * self.hits / np.maximum(self.found + self.objects, 1)
 
     def best_threshold(self) -> float:
-        """Of the thresholds with nearly the best F1, the middle one of those that count most nearly right."""
+        """Of the thresholds that overlook few photos and have nearly the best F1, the one that counts best."""
         weights = np.exp(-0.5 * ((self.thresholds[:, None] - self.thresholds) / SMOOTHING) ** 2)
-        smooth = weights @ self.f1 / weights.sum(1)
-        good = np.flatnonzero(smooth >= smooth.max() * (1 - NEAR_F1))
-        imbalance = abs(self.found[good] - self.objects)
-        balanced = good[imbalance <= imbalance.min() + NEAR_COUNT * self.objects]
-        return float(self.thresholds[balanced[len(balanced) // 2]])
+        f1, count_error = (weights @ curve / weights.sum(1) for curve in (self.f1, self.count_error))
+        allowed = self.photo_recall >= PHOTO_RECALL * self.photo_recall[0]
+        good = np.flatnonzero(allowed & (f1 >= f1[allowed].max() * (1 - NEAR_F1)))
+        best = good[count_error[good] <= count_error[good].min() + NEAR_COUNT]
+        return float(self.thresholds[best[len(best) // 2]])

@@ -22,25 +22,22 @@ from pestctl.nn.head import Maps, Outputs
 from pestctl.nn.losses import normaliser, quality_focal_loss
 from pestctl.nn.tower import Norm
 from pestctl.nn.vit import FrozenViT
+from pestctl.recipe import Share
+
+BOX_WEIGHT, LABEL_SMOOTHING = 2, 0.1
 
 
 class ScoutOptions(PyramidOptions):
-    backbone: str = "mobilenetv4_conv_small.e2400_r224_in1k"
+    backbone: str = "mobilenetv3_large_100.ra_in1k"
     strides: tuple[int, ...] = (16, 32, 64)
-    frozen_stride: Literal[0, 2, 4, 8, 16, 32] = 0
+    frozen_stride: Literal[0, 2, 4, 8, 16, 32] = 8
     frozen_norm: bool = False
     width: int = Field(64, ge=8, le=2048, multiple_of=8)
     depth: int = Field(2, ge=1, le=16)
     norm: Norm = "batch"
-    whole_photo: bool = True  # add a verdict on the whole photo to every position's species
-    dropout: float = Field(0.1, ge=0, lt=1)
-    positives: int = Field(9, ge=1)
-    cells: float = 4
-    alignment: float = 0
-    smoothing: float = 0.1
-    class_weight: float = 1
-    box_weight: float = 2
-    shared: bool = False
+    whole_photo: bool = True  # add a verdict on the whole photo to every position's logits
+    dropout: float = Field(0.3, ge=0, lt=1)
+    positives: int = Field(9, ge=1)  # positions that learn each object
 
 
 class Scout(PyramidDetector):
@@ -48,8 +45,8 @@ class Scout(PyramidDetector):
     summary_channels: int
 
     def __init__(self, classes: int, options: ScoutOptions) -> None:
-        super().__init__(classes, options, Outputs(1 + classes, 4, shared=options.shared))
-        self.verdict = nn.Linear(self.summary_channels, classes) if options.whole_photo else None
+        super().__init__(classes, options, Outputs(1 + classes, 4))
+        self.verdict = nn.Linear(self.summary_channels, 1 + classes) if options.whole_photo else None
         if self.verdict:
             nn.init.zeros_(self.verdict.weight)
 
@@ -69,7 +66,7 @@ class Scout(PyramidDetector):
         if self.verdict is None:
             added = summary.new_zeros(summary.shape[0], 1 + self.classes)
         else:
-            added = F.pad(self.verdict(F.dropout(summary, self.options.dropout, self.training)), (1, 0))
+            added = self.verdict(F.dropout(summary, self.options.dropout, self.training))
         return levels, Grid(levels, self.strides), added.float()
 
     def forward(self, images: Tensor, floor: Tensor) -> Candidates:
@@ -82,11 +79,10 @@ class Scout(PyramidDetector):
         return Candidates(boxes, scores[row, labels], labels, rows.images[row])
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
-        options = self.options
         levels, grid, added = self._read(batch.images)
         maps = self.head(levels, grid)
         logits, predicted = maps.logits + added[:, None], _decode(maps.boxes, grid.centres, grid.strides)
-        matches = assign(batch, predicted, grid, options.positives, options.cells, options.alignment)
+        matches = assign(batch, grid, self.options.positives)
         boxes, labels = batch.take(matches)
         positive = matches >= 0
         count = normaliser(positive.sum())
@@ -95,12 +91,12 @@ class Scout(PyramidDetector):
             labels.flatten(),
             ignore_index=-1,
             reduction="sum",
-            label_smoothing=options.smoothing,
+            label_smoothing=LABEL_SMOOTHING,
         )
         return {
             "fit": quality_focal_loss(logits[..., 0], ious(predicted.detach(), boxes) * positive).sum() / count,
-            "class": options.class_weight * species / count,
-            "box": options.box_weight * (giou_loss(predicted, boxes) * positive).sum() / count,
+            "class": species / count,
+            "box": BOX_WEIGHT * (giou_loss(predicted, boxes) * positive).sum() / count,
         } | self.head.loss(maps, positive, grid)
 
     def inspect(self, images: Tensor) -> list[Level]:
@@ -119,13 +115,16 @@ def _scores(logits: Tensor) -> Tensor:
 
 
 def _decode(outputs: Tensor, centres: Tensor, strides: Tensor) -> Tensor:
+    """An output of 0 puts a side 1.7 strides away."""
     return decode_distances(F.softplus(outputs * 2 + 1.5) * strides, centres)
 
 
 class FrozenScoutOptions(ScoutOptions):
     backbone: str = "vit_small_patch14_dinov2.lvd142m"
-    width: int = Field(96, ge=8, le=2048, multiple_of=8)
-    taps: tuple[float, ...] = (0.5, 0.75, 1)
+    depth: int = Field(3, ge=1, le=16)
+    dropout: float = Field(0.5, ge=0, lt=1)
+    positives: int = Field(16, ge=1)
+    taps: tuple[Share, ...] = Field((0.5, 0.75, 1), min_length=1)  # the blocks that are read, as shares of the depth
 
 
 class FrozenScout(Scout):

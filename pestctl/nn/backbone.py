@@ -34,7 +34,10 @@ class TimmBackbone(nn.Module):
             self.register_buffer(statistic, torch.tensor(self.net.pretrained_cfg[statistic]) * 255, persistent=False)
 
     def normalise(self, images: Tensor) -> Tensor:
-        return ((images.float() - self.mean) / self.std).permute(0, 3, 1, 2)
+        # Whole rows at a time: arithmetic along an axis of 3 is not vectorised, and takes ten times as long.
+        width = images.shape[2]
+        rows = images.flatten(2).float().sub_(self.mean.repeat(width)).div_(self.std.repeat(width))
+        return rows.reshape(images.shape).permute(0, 3, 1, 2)
 
     def load_pretrained(self, file: str | None) -> None:
         """Load `file`, or else the weights that timm names on the Hugging Face hub."""

@@ -1,7 +1,8 @@
 """Views kept as the features of a backbone that never trains, so that each pays for the backbone once."""
 
 import time
-from math import ceil
+from math import ceil, inf
+from typing import NamedTuple
 
 import torch
 
@@ -12,39 +13,51 @@ from pestctl.terminal import progress
 from pestctl.training.loader import Loader, Ticket, collate, shuffled, to_batch
 
 MOST_BYTES = 3 * 2**30
-_CHUNK = 8
+REPLAYS = 20  # of each view, before a new one takes its place
+_CHUNK = 8  # views that go through the backbone together, always the same ones, so that resuming gives the same bits
+
+
+class _Chunk(NamedTuple):
+    first: int  # its place in the loader's stream
+    features: torch.Tensor
+    boxes: list[Array]
+    labels: list[Array]
 
 
 class FeatureBank:
-    """The first views of a loader's stream, replayed in a new order each time round."""
+    """Views from a loader's stream, replayed in a new order each time round. Each round renews a few of them."""
 
     def __init__(self, loader: Loader, detector: Detector, hardware: Hardware) -> None:
         self.loader, self.detector, self.hardware = loader, detector, hardware
-        self.features: list[torch.Tensor] = []
-        self.boxes: list[Array] = []
-        self.labels: list[Array] = []
-        self._add_chunk()
-        self.capacity = MOST_BYTES // self.features[0].nbytes
+        self._chunks = [self._encode(0)]
+        self.capacity = MOST_BYTES // self._chunks[0].features[0].nbytes
 
-    def _add_chunk(self) -> None:
-        first = len(self.features)
+    def __len__(self) -> int:
+        return len(self._chunks) * _CHUNK
+
+    def _encode(self, first: int) -> _Chunk:
         views = [self.loader.view(number, mosaic=True) for number in range(first, first + _CHUNK)]
         with torch.no_grad(), self.hardware.autocast():
-            self.features += self.detector.fixed_features(to_batch(views).images.to(self.hardware.device)).unbind()
-        self.boxes += [view.boxes for view in views]
-        self.labels += [view.labels for view in views]
+            features = self.detector.fixed_features(to_batch(views).images.to(self.hardware.device))
+        return _Chunk(first, features, [view.boxes for view in views], [view.labels for view in views])
 
-    def fill(self, views: int, seconds: float | None = None) -> int:
-        """Grow to `views`, or as far as memory and `seconds` allow, and return the size."""
+    def fill(self, views: int, seconds: float = inf) -> None:
+        """Grow to `views`, or as far as memory and `seconds` allow."""
         views, started = ceil(min(views, self.capacity) / _CHUNK) * _CHUNK, time.monotonic()
         with progress("Reading photos with the backbone") as update:
-            while (done := max(len(self.features) / views, (time.monotonic() - started) / (seconds or 1e9))) < 1:
-                update(done, f"{len(self.features)} views")
-                self._add_chunk()
-        return len(self.features)
+            while (done := max(len(self) / views, (time.monotonic() - started) / seconds)) < 1:
+                update(done, f"{len(self)} views")
+                self._chunks.append(self._encode(len(self)))
+
+    def _view(self, number: int) -> tuple[torch.Tensor, Array, Array]:
+        lap, place = divmod(number, len(self))
+        index, row = divmod(int(shuffled(self.loader.seed, lap, len(self))[place]), _CHUNK)
+        first = (lap + index % REPLAYS) // REPLAYS * len(self) + index * _CHUNK
+        if self._chunks[index].first != first:
+            self._chunks[index] = self._encode(first)
+        chunk = self._chunks[index]
+        return chunk.features[row], chunk.boxes[row], chunk.labels[row]
 
     def batch(self, ticket: Ticket) -> Batch:
-        size = len(self.features)
-        rows = [shuffled(self.loader.seed, number // size, size)[number % size] for number in ticket.own_views()]
-        features = torch.stack([self.features[row] for row in rows])
-        return collate(features, [self.boxes[row] for row in rows], [self.labels[row] for row in rows])
+        features, boxes, labels = zip(*map(self._view, ticket.own_views()), strict=True)
+        return collate(torch.stack(features), boxes, labels)

@@ -4,7 +4,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from math import ceil
 from pathlib import Path
@@ -60,18 +60,17 @@ class Training:
         self.train = self.recipe.train
         self.loader = Loader(data.splits["train"], self.recipe, card.stride)
         self._origin = started
+        # A timed run needs an early validation, to learn how much time to keep back for the last.
+        self._validations = max(self.train.validations, 2 if self.train.minutes else 1)
         self._validation_seconds = 0.0
         self._sparse_head = next((part for part in learner.detector.modules() if isinstance(part, SparseHead)), None)
 
     def fit(self) -> None:
-        record, make_batch = self.record, self.loader.batch
-        if record.done < 1:
-            self.loader.views.decode_ahead()
-            make_batch = self._batch_maker()
+        record = self.record
+        batches = self._batches() if record.done < 1 else iter(())
         if record.step:  # setting up again is not charged to the run
             self._origin = time.monotonic() - record.seconds
         record.seconds = saved = self.clock()
-        batches = prefetched(tickets(self.recipe, record.seen, self._done_at), make_batch, self._workers())
         with _stop_requests() as stop, progress("Training") as update:
             while record.done < 1:
                 loss, stopping = self._step(batches, stop)
@@ -92,20 +91,25 @@ class Training:
         automatic = cores // 6 if self.learner.hardware.device.type == "cpu" else min(cores, 6)
         return automatic if self.train.workers is None else self.train.workers
 
-    def _batch_maker(self) -> Callable[[Ticket], Batch]:
+    def _batches(self) -> Iterator[tuple[Ticket, Batch]]:
+        self.loader.views.decode_ahead()
+        orders = tickets(self.recipe, self.record.seen, self._done_at)
+        if self.train.views and self.record.pretrained:
+            bank = FeatureBank(self.loader, self.learner.average, self.learner.hardware)
+            if bank.capacity >= self.loader.epoch_size:  # or it would leave photos out
+                self._fill(bank)
+                return prefetched(orders, bank.batch, workers=0)
+        return prefetched(orders, self.loader.batch, self._workers())
+
+    def _fill(self, bank: FeatureBank) -> None:
         record, train, epoch_size = self.record, self.train, self.loader.epoch_size
-        if not (train.views and record.pretrained):
-            return self.loader.batch
-        bank = FeatureBank(self.loader, self.learner.average, self.learner.hardware)
-        if bank.capacity < epoch_size:  # it would leave photos out
-            return self.loader.batch
         if record.bank_views:
             bank.fill(record.bank_views)
         elif train.minutes:
-            record.bank_views = bank.fill(train.views * epoch_size, train.minutes * 60 * BANK_SHARE)
+            bank.fill(train.views * epoch_size, train.minutes * 60 * BANK_SHARE)
         else:
-            record.bank_views = bank.fill(min(train.views, train.epochs) * epoch_size)
-        return bank.batch
+            bank.fill(min(train.views, train.epochs) * epoch_size)
+        record.bank_views = len(bank)
 
     def _done_at(self, seen: int) -> float:
         return self.record.done if self.train.minutes else min(1, seen / (self.train.epochs * self.loader.epoch_size))
@@ -124,7 +128,7 @@ class Training:
         record.done, record.seconds = max(done for done, _ in votes), now
 
         rows = LEAST_ROWS if self.train.minutes else self.train.epochs * ceil(LEAST_ROWS / self.train.epochs)
-        if int(record.done * self.train.validations) > record.validations:
+        if int(record.done * self._validations) > record.validations:
             record.close_row(self.loader.epoch_size, self._validate())
         elif int(record.done * rows) > int(before * rows):
             record.close_row(self.loader.epoch_size, {})
@@ -143,7 +147,7 @@ class Training:
         record, learner, began = self.record, self.learner, self.clock()
         result = validate(learner.average, self.card, self.data.splits["val"], learner.hardware, self.loader.views.side)
         self._validation_seconds = self.clock() - began
-        record.validations = int(record.done * self.train.validations)
+        record.validations = int(record.done * self._validations)
         self.card = self.card.model_copy(update={"threshold": result.threshold})
         say(f"Epoch {record.seen / self.loader.epoch_size:.1f}: val AP {result.ap:.1f}, AP50 {result.ap50:.1f}")
         if result.ap >= record.best_ap:

@@ -28,9 +28,13 @@ _OFFICIAL_HOME = "github.com/Megvii-BaseDetection/YOLOX"
 
 
 def plan_data(recipe: Recipe) -> tuple[Recipe, DataSet]:
-    """The recipe with its data settings fixed, and the data with its negatives and only the classes that have boxes."""
+    """The recipe with its data settings fixed, and the data as the model will meet it."""
     data = recipe.data
-    dataset = _keep_boxed_classes(prepare_data(data))
+    dataset = prepare_data(data)
+    if not any(len(sample.labels) for sample in dataset.splits.get("train", [])):
+        raise PestError(f"{dataset.root}: the training photos have no boxes. `pestctl check` shows what was read.")
+    if not data.all_classes:
+        dataset = _keep_boxed_classes(dataset)
     paths = {"data.path": data.path, "data.classes": data.classes, "data.negatives": data.negatives}
     fixed: dict[str, object] = {key: str(Path(path).resolve()) for key, path in paths.items() if path}
     if data.fit == "crops" and data.scale is None:
@@ -43,8 +47,6 @@ def plan_data(recipe: Recipe) -> tuple[Recipe, DataSet]:
 
 
 def _keep_boxed_classes(dataset: DataSet) -> DataSet:
-    if not any(len(sample.labels) for sample in dataset.splits.get("train", [])):
-        raise PestError(f"{dataset.root}: the training photos have no boxes. `pestctl check` shows what was read.")
     boxed = np.unique(np.concatenate([sample.labels for samples in dataset.splits.values() for sample in samples]))
     splits = {
         name: [replace(sample, labels=np.searchsorted(boxed, sample.labels)) for sample in samples]

@@ -82,7 +82,7 @@ class Probe:
         for frame in frames(self.photo, self.card.recipe.data, self.card.stride):
             with torch.set_grad_enabled(gradients):
                 with self.hardware.autocast():
-                    levels = self.detector.inspect(torch.from_numpy(frame.pixels[None]).to(self.hardware.device))
+                    levels = self.detector.inspect(torch.tensor(frame.pixels[None], device=self.hardware.device))
                 readings = read(frame, levels)
             collected = collected or [LevelMaps(self.photo, reading.stride) for reading in readings]
             for level, reading in zip(collected, readings, strict=True):

@@ -10,12 +10,11 @@ from pestctl import runs
 from pestctl.checkpoint import read_checkpoint
 from pestctl.data.reading import read_data
 from pestctl.errors import PestError
-from pestctl.recipe import DataSettings, Recipe, load_recipe
+from pestctl.recipe import TASK_RECIPES, DataSettings, Recipe, load_recipe
 from pestctl.structures import box_areas
 from pestctl.terminal import say
 from pestctl.training.setup import OFFICIAL_SUFFIXES
 
-TASK_RECIPES = {"scout-accurate": "photos", "scout-fast": "photos-fast", "scout-traps": "traps"}
 SMALL_OBJECT = 0.08  # of the photo's longer side: about one patch of the `photos` model
 _OF_ONE_DATA_SET = ("path", "classes", "encoding", "negatives", "val_is_test")
 

@@ -19,7 +19,7 @@ from pestctl.workflows.predict import predict
 from pestctl.workflows.profile import profile
 from pestctl.workflows.train import train
 
-PICTURES, SHOWN = 400, 8
+PICTURES, PICTURE_SIZE, SHOWN = 400, 384, 8
 OWN_RECIPE, OWN_PHOTO = Path("recipe.yaml"), Path("image.jpg")
 
 
@@ -29,7 +29,7 @@ def demo(out: Path | None, device: str = "auto", precision: str = "auto", overwr
     data = run / "data"
     say(f"Drawing {PICTURES} pictures of synthetic pests, and converting them to COCO in {data}")
     with TemporaryDirectory() as scratch:
-        draw_pest_set(Path(scratch) / "voc", PICTURES)
+        draw_pest_set(Path(scratch) / "voc", PICTURES, size=PICTURE_SIZE)
         convert(Path(scratch) / "voc", data, overwrite=overwrite)
 
     recipe = load_recipe("demo").changed({"data.path": str(data.resolve())})

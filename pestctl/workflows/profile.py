@@ -14,7 +14,7 @@ from pestctl.inference.loading import is_exported, require_torch
 from pestctl.inference.predictor import Predictor
 from pestctl.inference.probes import noise, own_photos
 from pestctl.metrics.cost import average_work, latency
-from pestctl.recipe import Recipe, load_recipe, shipped_names
+from pestctl.recipe import TASK_RECIPES, Recipe, load_recipe, shipped_names
 from pestctl.runs import bundled_names, find_model, newest_run
 from pestctl.terminal import progress, say
 
@@ -90,11 +90,11 @@ def _locate(model: str) -> Path | None:
 
 
 def untrained(name: str, classes: int) -> tuple[Any, Card]:
-    """A registry model with seeded random weights, as its paper/ recipe sets it up if it has one."""
+    """A registry model with seeded random weights, as its paper/ or task recipe sets it up if it has one."""
     import torch
 
-    paper = f"paper/{name}"
-    recipe = load_recipe(paper) if paper in shipped_names() else Recipe.model_validate({"model": {"name": name}})
+    own = TASK_RECIPES.get(name, f"paper/{name}")
+    recipe = load_recipe(own) if own in shipped_names() else Recipe.model_validate({"model": {"name": name}})
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(0)
         detector = registry.build(name, classes, recipe.model.options)

@@ -1,20 +1,19 @@
 # RetinaNet, scaled to learn in minutes on two cores.
 model:
   name: retinanet
-  backbone: mobilenetv4_conv_small.e2400_r224_in1k
-  strides: [16, 32, 64]
+  backbone: mobilenetv3_large_100.ra_in1k
+  strides: [8, 16, 32, 64]
   width: 128
   norm: batch
+  frozen_stride: 8
   frozen_norm: false
 data:
-  size: 256
+  size: 192
 augment:
-  turn: 0.5
   zoom: [0.7, 1.3]
 train:
-  epochs: 16
+  epochs: 10
   batch_size: 16
-  lr: 2e-3
-  backbone_lr: 0.3
+  validations: 2
 predict:
   score_floor: 0.01

@@ -2,6 +2,7 @@
 model:
   name: centernet
 data:
+  all_classes: true
   split: "4:1"
 train:
   optimizer: sgd

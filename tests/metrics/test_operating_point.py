@@ -48,7 +48,14 @@ def test_the_threshold_lands_in_the_middle_of_a_plateau():
 
 def test_among_equal_f1_the_threshold_balances_the_count():
     # F1 is 2/3 from 0.05 to 0.9, with 8 reported below 0.4 and 5 above it, for 10 objects.
-    assert 0.15 < chosen_threshold([0.9] * 5 + [0.4], [0.4] * 2, missed=4) < 0.35
+    boxes = [(20 * place, 0, 20 * place + 10, 10, 0) for place in range(12)]
+    reported = [(*box, 0.9) for box in boxes[:5]] + [(*box, 0.4) for box in boxes[9:]]
+    assert 0.15 < score([sample(*boxes[:10])], [found(*reported)], "a", None).threshold < 0.35
+
+
+def test_the_threshold_overlooks_few_photos_with_a_pest():
+    assert chosen_threshold([0.9] * 39 + [0.4], [0.5] * 9) > 0.5
+    assert chosen_threshold([0.9] * 36 + [0.4] * 4, [0.5] * 9) <= 0.4
 
 
 @pytest.mark.parametrize("floor", [0.05, 0.333, 1])

@@ -1,4 +1,5 @@
 import errno
+import itertools
 import json
 import os
 import shutil
@@ -14,7 +15,7 @@ import torch
 from pestctl.checkpoint import read_checkpoint
 from pestctl.models.retinanet import RetinaNet
 from pestctl.recipe import load_recipe
-from pestctl.training import loop
+from pestctl.training import bank, loop
 from pestctl.training.learner import Learner
 from pestctl.workflows import train as workflow
 from pestctl.workflows.choose_recipe import choose_recipe
@@ -72,12 +73,13 @@ def test_a_run_learns_and_leaves_its_files(trained_run):
 @pytest.mark.parametrize(
     "name, changes, stops",
     [
-        ("retinanet-ascbf", PHASES, [1, 5, 8]),  # while frozen, after the thaw, and after Mosaic
+        ("retinanet-ascbf", PHASES, [1, 4, 7]),  # while frozen, after the thaw, and after Mosaic
         ("clt-yolox", PHASES | {"train.optimizer": "nesterov"}, [4]),
         ("scout-accurate", {"train.views": 1}, [7]),
     ],
 )
 def test_resuming_ends_with_the_same_bits(cli, write_recipe, monkeypatch, name, changes, stops):
+    monkeypatch.setattr(bank, "REPLAYS", 2)
     write_recipe(name, **changes)
     cli("train", "recipe.yaml", "--out", "whole")
     for stop, number in zip(stops, [signal.SIGINT, signal.SIGTERM, signal.SIGINT], strict=False):
@@ -138,7 +140,8 @@ def test_a_fault_keeps_the_last_good_checkpoint(cli, write_recipe, monkeypatch, 
 
 def test_a_timed_run_follows_the_clock(cli, write_recipe, monkeypatch):
     write_recipe()
-    monkeypatch.setattr(loop.Training, "clock", lambda self: 5.0 * self.record.step + 5)
+    ticks = itertools.count(step=2.0)
+    monkeypatch.setattr(loop.Training, "clock", lambda _: next(ticks))
     result = cli("train", "recipe.yaml", "--minutes", 1.5, "--out", "run", "--json").json
     assert 75 <= result["seconds"] <= 90
     header, *rows = (line.split(",") for line in Path("run/metrics.csv").read_text().splitlines())
