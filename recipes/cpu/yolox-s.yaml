@@ -4,6 +4,7 @@ model:
 data:
   fit: crops
   size: 192
+  object_size: 22
 augment:
   turn: 0.75
 train:
