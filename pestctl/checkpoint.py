@@ -32,12 +32,12 @@ def save_checkpoint(
         scratch.write_bytes(save(packed, card.to_metadata() | dict(metadata or {})))
 
 
-def read_checkpoint(path: Path) -> Checkpoint:
+def read_checkpoint(path: Path, card_only: bool = False) -> Checkpoint:
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata()
             card = Card.from_metadata(metadata, path)
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+            tensors = {name: file.get_tensor(name) for name in ([] if card_only else file.keys())}
     except SafetensorError as error:
         raise PestError(f"{path}: not a pestctl checkpoint, or cut short ({error}).") from error
     trainer = {n.removeprefix(TRAINER_PREFIX): tensors.pop(n) for n in list(tensors) if n.startswith(TRAINER_PREFIX)}

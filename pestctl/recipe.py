@@ -73,6 +73,7 @@ class AugmentSettings(Settings):
     mosaic: Share = 0
     mixup: Share = 0  # of the mosaics
     mosaic_until: Share = 0.7  # of the schedule
+    on_object: Share = 0.5  # share of crops that are placed on an object, and not anywhere
     background: Share = 0  # share of samples cut from the photos' own pest-free parts
 
 

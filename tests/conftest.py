@@ -39,6 +39,13 @@ def cli():
     return run_cli
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _same_precision_on_every_machine():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("pestctl.inference.hardware._native_precision", lambda _: "fp32")
+        yield
+
+
 @pytest.fixture(autouse=True)
 def _in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

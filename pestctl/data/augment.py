@@ -82,7 +82,7 @@ class Views:
         photo = self._photo(index)
         matrix, extent = self._orient(index, self.augment.zoom, rng)
         slack = size - extent
-        if self.data.fit == "crops" and len(photo.boxes) and rng.random() < 0.5:  # or a sparse trap shows few insects
+        if self.data.fit == "crops" and len(photo.boxes) and rng.random() < self.augment.on_object:
             centre = matrix @ [*rng.choice(photo.boxes).reshape(2, 2).mean(0), 1]
             shift = np.clip(rng.uniform(0.1, 0.9, 2) * size - centre, slack.clip(max=0), slack.clip(min=0))
         else:

@@ -28,6 +28,7 @@ class TorchBackend:
         self.batch_pixels = 2**19 if hardware.device.type == "cpu" else 2**23
         self.detector = copy.deepcopy(detector).eval().requires_grad_(False).to(hardware.device)
         fuse(self.detector, hardware)
+        self.detector.skips_background = hardware.device.type == "cpu"  # a GPU would lose more by waiting
         self._heads = [head for head in self.detector.modules() if isinstance(head, SparseHead)]
         self._watch = ActiveWatch(self.detector) if self._heads and not force_sparse else None
         self._doubtful_calls = 0

@@ -50,6 +50,7 @@ class Detector(nn.Module, ABC):
     """Images are [B, H, W, 3] uint8 RGB, their sides multiples of `stride`. Normalising and decoding happen inside."""
 
     stride = 32
+    skips_background = False  # set by a back end that allows shortcuts which branch on values, and so cannot export
     backbone: nn.Module  # what a frozen phase holds still
 
     @abstractmethod

@@ -53,7 +53,7 @@ class YOLOX(Detector):
 
     def forward(self, images: Tensor, floor: Tensor) -> Candidates:
         levels, grid = self.pyramid(images)
-        logits, objectness, coded = self.head(levels)
+        logits, objectness, coded = self.head(levels, floor if self.skips_background else None)
         objectness = objectness.sigmoid()
         image, position = (objectness >= floor).nonzero().unbind(1)  # no score exceeds its position's objectness
         scores = logits[image, position].sigmoid() * objectness[image, position][:, None]

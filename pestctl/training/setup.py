@@ -23,6 +23,7 @@ from pestctl.training.learner import Learner
 from pestctl.training.loader import Loader, Ticket
 from pestctl.training.schedule import phase_at
 
+LARGEST_SCALE = 1.5  # enlarging adds no detail, only finer cells
 OFFICIAL_SUFFIXES = (".pth", ".pt")
 _OFFICIAL_HOME = "github.com/Megvii-BaseDetection/YOLOX"
 
@@ -39,7 +40,7 @@ def plan_data(recipe: Recipe) -> tuple[Recipe, DataSet]:
     fixed: dict[str, object] = {key: str(Path(path).resolve()) for key, path in paths.items() if path}
     if data.fit == "crops" and data.scale is None:
         median = np.median(np.concatenate([box_areas(sample.boxes) for sample in dataset.splits["train"]])) ** 0.5
-        fixed["data.scale"] = max(0.01, round(min(1, data.object_size / float(median)), 2))
+        fixed["data.scale"] = max(0.01, round(min(LARGEST_SCALE, data.object_size / float(median)), 2))
     if data.negatives:
         train = dataset.splits["train"] + _pest_free_samples(Path(data.negatives))
         dataset = replace(dataset, splits=dataset.splits | {"train": train})

@@ -16,7 +16,7 @@ from pestctl.terminal import say
 from pestctl.training.setup import OFFICIAL_SUFFIXES
 
 SMALL_OBJECT = 0.08  # of the photo's longer side: about one patch of the `photos` model
-_OF_ONE_DATA_SET = ("path", "classes", "encoding", "negatives", "val_is_test")
+_OF_ONE_DATA_SET = ("path", "classes", "encoding", "all_classes", "negatives", "val_is_test")
 
 
 def run_to_resume(out: Path | None) -> Path:
@@ -50,7 +50,7 @@ def _recipe_of(weights: str) -> Recipe:
     path = runs.find_model(weights)
     if path.suffix in OFFICIAL_SUFFIXES:
         raise PestError(f"Name the recipe that {path} is for, such as paper/yolox-s or paper/clt-yolox.", usage=True)
-    earlier = read_checkpoint(path).card.recipe
+    earlier = read_checkpoint(path, card_only=True).card.recipe
     say(f"Training {earlier.model.name}, the model of {weights}.")
     if earlier.model.name in TASK_RECIPES:
         sizes = {

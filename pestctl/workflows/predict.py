@@ -106,7 +106,7 @@ def _newest_real_run() -> Path | None:
 
     finished = runs.finished_runs()
     for run in finished:
-        if not read_checkpoint(run / runs.BEST).card.synthetic:
+        if not read_checkpoint(run / runs.BEST, card_only=True).card.synthetic:
             say(f"Using the newest run that was trained on real photos, {run}")
             return run
     if finished:

@@ -3,6 +3,7 @@
 model:
   name: yolox-l
 data:
+  all_classes: true
   split: "7:3"
   stratify: false
   size: 640

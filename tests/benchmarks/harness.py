@@ -2,9 +2,13 @@
 
 import argparse
 import os
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 from time import perf_counter
+from typing import NamedTuple
 
 import torch
 
@@ -68,6 +72,40 @@ def predictors(detector, card):
     }
 
 
+def _seconds(call, item):
+    started = perf_counter()
+    call(item)
+    return perf_counter() - started
+
+
+_BUILT = {}  # in the peers' process
+
+
+def _build(build, arguments):
+    _BUILT.update(build(*arguments))
+    return list(_BUILT)
+
+
+def _peer_seconds(name, item):
+    return _seconds(_BUILT[name], item)
+
+
+class Peer(NamedTuple):
+    process: ProcessPoolExecutor
+    name: str
+
+    def seconds(self, item):
+        return self.process.submit(_peer_seconds, self.name, item).result()
+
+
+@contextmanager
+def peers_apart(build, *arguments):
+    """The calls that `build` names, made and timed in another process, so that pestctl's allocator settings are not
+    theirs too."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        yield {name: Peer(process, name) for name in process.submit(_build, build, arguments).result()}
+
+
 def in_turns(calls, inputs, repeats, warm_ups=1):
     """Seconds for each of `calls`, by name: the mean over `inputs` of the median of `repeats` turns."""
     totals = dict.fromkeys(calls, 0)
@@ -75,9 +113,7 @@ def in_turns(calls, inputs, repeats, warm_ups=1):
         times = {name: [] for name in calls}
         for _ in range(warm_ups + repeats):
             for name, call in calls.items():
-                started = perf_counter()
-                call(item)
-                times[name].append(perf_counter() - started)
+                times[name].append(call.seconds(item) if isinstance(call, Peer) else _seconds(call, item))
         for name in calls:
             totals[name] += median(times[name][warm_ups:]) / len(inputs)
     return totals

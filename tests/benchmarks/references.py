@@ -23,6 +23,7 @@ def torchvision_retinanet():
     # Untrained activations grow until many boxes pass, and NMS on those would be charged to the peer.
     torch.nn.init.zeros_(model.head.classification_head.cls_logits.weight)
     model.eval()
+    torch.set_grad_enabled(False)
     return {"torchvision": lambda pixels: model([torch.tensor(pixels).permute(2, 0, 1) / 255])}
 
 
@@ -32,6 +33,7 @@ def reference_yolox():
     config = YoloxConfig.get_named_config("yolox-s")
     config.num_classes = PAPERS_CLASSES
     model, square = config.get_model().eval(), torch.rand(1, 3, SIZE, SIZE) * 255
+    torch.set_grad_enabled(False)
     return {"reference YOLOX-S": lambda _: model(square)}
 
 
@@ -41,7 +43,6 @@ PEERS = {
 }
 
 
-@torch.no_grad()
 def main():
     parser = harness.parser(__doc__, count=2)
     parser.add_argument("peer", choices=PEERS)
@@ -49,14 +50,15 @@ def main():
     options = parser.parse_args()
     kinds = {kind: harness.photos(kind, options.count) for kind in options.photos}
     build_peer, default_models = PEERS[options.peer]
-    peer, ours = build_peer(), {}
+    ours = {}
     for model in options.models or default_models:
         for precision, predictor in harness.predictors(*harness.detector_and_card(model)).items():
             ours[f"{model}, {precision}"] = predictor
     decoded = {f"{kind} photos": [read_image(path).pixels for path in paths] for kind, paths in kinds.items()}
     squares = [resize(pixels, SIZE, SIZE) for pixels in next(iter(decoded.values()))]
-    for title, inputs in ({f"{SIZE}x{SIZE} photos": squares} | decoded).items():
-        harness.compare(title, ours, peer, inputs, options.repeats)
+    with harness.peers_apart(build_peer) as peer:
+        for title, inputs in ({f"{SIZE}x{SIZE} photos": squares} | decoded).items():
+            harness.compare(title, ours, peer, inputs, options.repeats)
 
 
 if __name__ == "__main__":

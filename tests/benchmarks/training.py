@@ -2,7 +2,7 @@
 
     python -m tests.benchmarks.training [--size N] [--batch N]
 
-Both sides make their batches in this process, so that neither works during the other's turn, and both keep a moving
+Both sides make their batches within their step, so that neither works during the other's turn, and both keep a moving
 average. Every sample is a mosaic with Mixup, as the reference has it. Neither uses the time before its first step.
 """
 
@@ -43,6 +43,7 @@ def our_step(dataset, size, batch, precision):
 
 
 def reference_step(dataset, size, batch, folder):
+    warnings.simplefilter("ignore")  # the reference's, about CUDA
     write_data(dataset, folder, "coco")
     config = YoloxConfig.get_named_config("yolox-s")
     config.num_classes, config.input_size, config.data_num_workers = len(dataset.classes), (size, size), 0
@@ -60,7 +61,7 @@ def reference_step(dataset, size, batch, folder):
         optimizer.step()
         average.update(model)
 
-    return step
+    return {"reference": step}
 
 
 def main():
@@ -69,13 +70,11 @@ def main():
     parser.add_argument("--batch", type=int, default=4)
     parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
-    warnings.simplefilter("ignore")  # the reference's, about CUDA
     dataset = read_data(harness.data_folder() / harness.FOLDERS["rice"])
     dataset = replace(dataset, splits={"train": spread(dataset.splits["train"], PHOTOS)})
     shape = options.size, options.batch
     ours = {f"pestctl, {precision}": our_step(dataset, *shape, precision) for precision in harness.precisions()}
-    with TemporaryDirectory() as scratch:
-        peer = {"reference": reference_step(dataset, *shape, Path(scratch) / "coco")}
+    with TemporaryDirectory() as scratch, harness.peers_apart(reference_step, dataset, *shape, Path(scratch)) as peer:
         harness.compare(f"A step of {options.batch} images at {options.size}", ours, peer, [None], options.repeats)
 
 

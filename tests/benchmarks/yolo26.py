@@ -60,7 +60,8 @@ def main():
         with TemporaryDirectory() as scratch:
             os.environ.update(YOLO_CONFIG_DIR=scratch, YOLO_AUTOINSTALL="false", YOLO_VERBOSE="false")
             title = f"{kind} photos, YOLO26n at {width}x{height}"
-            harness.compare(title, ours, peers(width, height, Path(scratch)), paths, options.repeats)
+            with harness.peers_apart(peers, width, height, Path(scratch)) as others:
+                harness.compare(title, ours, others, paths, options.repeats)
 
 
 if __name__ == "__main__":

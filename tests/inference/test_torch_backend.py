@@ -66,9 +66,21 @@ def test_weights_are_cast_once_and_boxes_stay_float32(precision):
     hardware = choose_hardware("cpu", precision)
     backend = TorchBackend(detector, hardware)
     assert {conv.weight.dtype for conv in modules_of(backend.detector, nn.Conv2d)} == {hardware.dtype}
-    boxes, scores, *_ = backend(images, 0.0)
-    assert boxes.dtype == scores.dtype == np.float32
-    np.testing.assert_allclose(scores, plain_result(detector, images)[1], rtol=0.1)
+    for _ in range(4):  # before and after the weights are packed
+        boxes, scores, *_ = backend(images, 0.0)
+        assert boxes.dtype == scores.dtype == np.float32
+        np.testing.assert_allclose(scores, plain_result(detector, images)[1], rtol=0.1)
+
+
+@pytest.mark.parametrize("wanted", [1, 3, 40])
+def test_yolox_names_only_where_there_is_an_object_with_the_same_results(wanted):
+    detector, images = lively_model("yolox-s"), np.stack([noise(256, 192), noise(256, 192)[::-1]])
+    expected = plain_result(detector, images)
+    floor = np.sort(expected[1])[-wanted - 1 :][:2].mean()
+    found = TorchBackend(detector, CPU)(images, float(floor))
+    assert len(found[0]) == wanted
+    for actual, everything in zip(found, expected, strict=True):
+        np.testing.assert_allclose(actual, everything[expected[1] >= floor], rtol=1e-3, atol=2e-3)
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,8 @@ def test_resuming_after_a_kill(cli, write_recipe):
     program = "from pestctl.training import loop; loop.SECONDS_BETWEEN_SAVES = 0; import pestctl.cli.app as a; a.main()"
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
     with subprocess.Popen(
-        [sys.executable, "-c", program, "train", "recipe.yaml", "--out", "killed"], env=environment
+        [sys.executable, "-c", program, "train", "recipe.yaml", "--out", "killed", "--precision", "fp32"],
+        env=environment,
     ) as child:
         while not Path("killed/last.safetensors").exists() and child.poll() is None:
             time.sleep(0.01)
@@ -204,3 +205,14 @@ def test_the_recipe_is_chosen_by_object_size(pest_set, monkeypatch):
 
 def test_asking_for_epochs_stops_the_clock():
     assert choose_recipe("photos", {"train.epochs": 3}, None).train.minutes is None
+
+
+@pytest.mark.parametrize(
+    "name, changes", [("scout-accurate", {"train.views": 1}), ("scout-traps", {"data.fit": "crops"})]
+)
+def test_mixed_precision_trains(cli, write_recipe, name, changes):
+    write_recipe(name, **changes, **{"data.scale": 0.4, "train.epochs": 1, "train.validations": 1})
+    assert (
+        cli("train", "recipe.yaml", "--precision", "bf16", "--out", "run", "--json").json["hardware"].endswith("bf16")
+    )
+    assert all(tensor.isfinite().all() for tensor in read_checkpoint(Path("run/model.safetensors")).weights.values())

@@ -1,0 +1,32 @@
+"""Files written by released versions, in tests/stored. They are never rewritten: a new format gets a new folder."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pestctl
+from pestctl.checkpoint import read_checkpoint
+from pestctl.recipe import load_recipe
+from pestctl.training.loop import RECORD_KEY
+from pestctl.training.record import Record
+
+FORMATS = sorted((Path(__file__).parent / "stored").iterdir())
+
+
+@pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
+@pytest.mark.parametrize("name", ["model.safetensors", "last.safetensors", "model.onnx"])
+def test_a_stored_model_finds_what_it_found(folder, name):
+    expected = json.loads((folder / "expected.json").read_text())
+    detector = pestctl.load(folder / name, "cpu")
+    found = detector(folder / "photo.png")
+    assert [detector.classes[label] for label in found.labels] == expected["names"]
+    np.testing.assert_allclose(found.boxes, expected["boxes"], atol=0.05)
+
+
+@pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
+def test_a_stored_run_can_be_resumed(folder):
+    last = read_checkpoint(folder / "last.safetensors")
+    assert load_recipe(str(folder / "recipe.yaml")).resolved() == last.card.recipe
+    assert Record.model_validate_json(last.metadata[RECORD_KEY]).step > 0
