@@ -8,7 +8,7 @@ augment:
   zoom: [0.7, 1.3]
   aspect: 0.2
   hsv: [0.02, 0.3, 0.3]
-  background: 0.1
+  background: 0.15
 train:
   minutes: 20
   batch_size: 32
@@ -18,3 +18,4 @@ predict:
   score_floor: 0.002
   nms_iou: 0.6
   vote: true
+  cautious: true

@@ -7,7 +7,7 @@ data:
 augment:
   zoom: [0.55, 1.2]
   aspect: 0.2
-  background: 0.15
+  background: 0.25
 train:
   minutes: 15
   batch_size: 32
@@ -18,3 +18,4 @@ predict:
   score_floor: 0.002
   nms_iou: 0.6
   vote: true
+  cautious: true

@@ -120,12 +120,17 @@ class Views:
         strips = strips[box_areas(strips) >= LEAST_BACKGROUND]
         if not len(strips):
             return None
-        start, end = rng.choice(strips).reshape(2, 2)
-        size = np.minimum(end - start, (end - start).min() * rng.uniform(1, 2.5))
-        start = start + (end - start - size) * rng.random(2)
-        matrix = np.column_stack([np.diag(1 / size), -start / size]) * self.side
-        nothing = View(self._photo(index).pixels, np.zeros((0, 4)), np.zeros(0, np.int64))
-        return _warp(nothing, matrix, (self.side, self.side))
+        pixels = self._photo(index).pixels
+        left, top, right, bottom = (rng.choice(strips) * (pixels.shape[1::-1] * 2)).astype(int)
+        strip = pixels[top : max(bottom, top + 1), left : max(right, left + 1)]
+        # Enlarged to fill the square, a strip is blurred, and blur would be learnt as the mark of a clean leaf. So it
+        # has any size from its own up to that, and is mirrored to fill the rest.
+        own, filling = self.side / max(pixels.shape[:2]), self.side / min(strip.shape[:2])
+        zoom = np.exp(rng.uniform(*np.log([own, filling])))
+        shift = (self.side - zoom * np.array(strip.shape[1::-1])) * rng.random(2)
+        matrix = np.column_stack([np.eye(2) * zoom, shift])
+        square = cv2.warpAffine(strip, matrix, (self.side, self.side), borderMode=cv2.BORDER_REFLECT)
+        return View(square, np.zeros((0, 4)), np.zeros(0, np.int64))
 
 
 def _warp(photo: View, matrix: Array, size: tuple[int, int]) -> View:

@@ -22,7 +22,7 @@ class ThresholdCurve:
     found: Array
     objects: int
     count_error: Array
-    photo_recall: Array
+    photos_found: Array  # of those with a pest, how many have any detection
 
     @staticmethod
     def of(objects: Objects, detections: Sequence[Detections], floor: float) -> "ThresholdCurve":
@@ -37,9 +37,9 @@ class ThresholdCurve:
         true = np.bincount(point.objects.photos, minlength=point.photos)
         counts = np.stack([reaching(scores[rows]) for rows in point.found.rows_of(np.arange(point.photos))], 1)
         count_error = (abs(counts - true) / np.maximum(true, 1)).mean(1)
-        photo_recall = (counts[:, true > 0] > 0).sum(1) / max(np.count_nonzero(true), 1)
+        photos_found = (counts[:, true > 0] > 0).sum(1)
         hits = reaching(scores[point.hit])
-        return ThresholdCurve(thresholds, hits, counts.sum(1), len(point.objects), count_error, photo_recall)
+        return ThresholdCurve(thresholds, hits, counts.sum(1), len(point.objects), count_error, photos_found)
 
     @property
     def precision(self) -> Array:
@@ -57,7 +57,17 @@ class ThresholdCurve:
         """Of the thresholds that overlook few photos and have nearly the best F1, the one that counts best."""
         weights = np.exp(-0.5 * ((self.thresholds[:, None] - self.thresholds) / SMOOTHING) ** 2)
         f1, count_error = (weights @ curve / weights.sum(1) for curve in (self.f1, self.count_error))
-        allowed = self.photo_recall >= PHOTO_RECALL * self.photo_recall[0]
+        allowed = self.photos_found >= PHOTO_RECALL * self.photos_found[0]
         good = np.flatnonzero(allowed & (f1 >= f1[allowed].max() * (1 - NEAR_F1)))
         best = good[count_error[good] <= count_error[good].min() + NEAR_COUNT]
         return float(self.thresholds[best[len(best) // 2]])
+
+    def cautious_threshold(self) -> float:
+        """The best threshold, raised as far as the pests allow: photos that all hold one cannot show false alarms.
+
+        A threshold that k of n photos reach is reached by k / (n + 1) of new ones, so a small set raises nothing.
+        """
+        best = np.searchsorted(self.thresholds, self.best_threshold())
+        keeps_photos = self.photos_found >= PHOTO_RECALL * (self.photos_found[0] + 1)
+        keeps_insects = self.hits >= PHOTO_RECALL * self.hits[best]
+        return float(self.thresholds[np.flatnonzero(keeps_photos & keeps_insects).max(initial=best)])

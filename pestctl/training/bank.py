@@ -1,11 +1,13 @@
 """Views kept as the features of a backbone that never trains, so that each pays for the backbone once."""
 
 import time
+from collections.abc import Sequence
 from math import ceil, inf
 from typing import NamedTuple
 
 import torch
 
+from pestctl.data.augment import View
 from pestctl.inference.hardware import Hardware
 from pestctl.models.detector import Batch, Detector
 from pestctl.structures import Array
@@ -19,7 +21,6 @@ _CHUNK = 8  # views that go through the backbone together, always the same ones,
 
 class _Chunk(NamedTuple):
     first: int  # its place in the loader's stream
-    features: torch.Tensor
     boxes: list[Array]
     labels: list[Array]
 
@@ -29,34 +30,41 @@ class FeatureBank:
 
     def __init__(self, loader: Loader, detector: Detector, hardware: Hardware) -> None:
         self.loader, self.detector, self.hardware = loader, detector, hardware
-        self._chunks = [self._encode(0)]
-        self.capacity = MOST_BYTES // self._chunks[0].features[0].nbytes
+        self._chunks: list[_Chunk] = []
+        example = self._features([loader.view(0, mosaic=True)])
+        self.capacity = MOST_BYTES // example.nbytes // _CHUNK * _CHUNK
+        self._store = example[:0]
 
     def __len__(self) -> int:
         return len(self._chunks) * _CHUNK
 
-    def _encode(self, first: int) -> _Chunk:
-        views = [self.loader.view(number, mosaic=True) for number in range(first, first + _CHUNK)]
+    def _features(self, views: Sequence[View]) -> torch.Tensor:
         with torch.no_grad(), self.hardware.autocast():
-            features = self.detector.fixed_features(to_batch(views).images.to(self.hardware.device))
-        return _Chunk(first, features, [view.boxes for view in views], [view.labels for view in views])
+            return self.detector.fixed_features(to_batch(views).images.to(self.hardware.device))
+
+    def _encode(self, index: int, first: int) -> _Chunk:
+        views = [self.loader.view(number, mosaic=True) for number in range(first, first + _CHUNK)]
+        self._store[index] = self._features(views)
+        return _Chunk(first, [view.boxes for view in views], [view.labels for view in views])
 
     def fill(self, views: int, seconds: float = inf) -> None:
         """Grow to `views`, or as far as memory and `seconds` allow."""
         views, started = ceil(min(views, self.capacity) / _CHUNK) * _CHUNK, time.monotonic()
+        # One block: many small ones, kept between the backbone's passing tensors, would take twice the memory.
+        self._store = self._store.new_empty(views // _CHUNK, _CHUNK, *self._store.shape[1:])
         with progress("Reading photos with the backbone") as update:
             while (done := max(len(self) / views, (time.monotonic() - started) / seconds)) < 1:
                 update(done, f"{len(self)} views")
-                self._chunks.append(self._encode(len(self)))
+                self._chunks.append(self._encode(len(self._chunks), len(self)))
 
     def _view(self, number: int) -> tuple[torch.Tensor, Array, Array]:
         lap, place = divmod(number, len(self))
         index, row = divmod(int(shuffled(self.loader.seed, lap, len(self))[place]), _CHUNK)
         first = (lap + index % REPLAYS) // REPLAYS * len(self) + index * _CHUNK
         if self._chunks[index].first != first:
-            self._chunks[index] = self._encode(first)
+            self._chunks[index] = self._encode(index, first)
         chunk = self._chunks[index]
-        return chunk.features[row], chunk.boxes[row], chunk.labels[row]
+        return self._store[index, row].clone(), chunk.boxes[row], chunk.labels[row]
 
     def batch(self, ticket: Ticket) -> Batch:
         features, boxes, labels = zip(*map(self._view, ticket.own_views()), strict=True)

@@ -35,10 +35,9 @@ def validate(detector: Detector, card: Card, samples: Sequence[Sample], hardware
     found = list(Predictor(TorchBackend(detector, hardware), card).detect_all(sample.path for sample in own))
     shares = processes.gather(found)
     in_order = [shares[index % len(shares)][index // len(shares)] for index in range(len(samples))]
-    scores = score(samples, in_order, card.classes, None, floor=card.recipe.predict.score_floor)
-    return Validation(
-        _loss(detector, card, samples, hardware, side), scores.ap or 0, scores.ap50 or 0, scores.threshold
-    )
+    scores = score(samples, in_order, card.classes, None, card.recipe.predict.score_floor)
+    threshold = scores.curve.cautious_threshold() if card.recipe.predict.cautious else scores.threshold
+    return Validation(_loss(detector, card, samples, hardware, side), scores.ap, scores.ap50, threshold)
 
 
 def _loss(detector: Detector, card: Card, samples: Sequence[Sample], hardware: Hardware, side: int) -> float:

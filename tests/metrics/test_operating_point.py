@@ -61,3 +61,11 @@ def test_the_threshold_overlooks_few_photos_with_a_pest():
 @pytest.mark.parametrize("floor", [0.05, 0.333, 1])
 def test_the_threshold_is_never_below_the_floor(floor):
     assert chosen_threshold([0.01, 0.02, 0.03], [0.3], floor=floor) >= floor
+
+
+@pytest.mark.parametrize("photos, expected", [(99, 0.44), (10, 0.22)])
+def test_the_cautious_threshold_keeps_95_percent_of_new_photos(photos, expected):
+    results = [found((*A, 0, 0.405 + rank / 100 if rank < 50 else 0.9)) for rank in range(photos)]
+    curve = score([sample((*A, 0))] * photos, results, "a", None).curve
+    assert curve.best_threshold() < 0.3
+    assert curve.cautious_threshold() == pytest.approx(expected, abs=0.005 if photos > 19 else 0.03)
