@@ -41,14 +41,16 @@ class DataSettings(Settings):
     split: SplitScheme = "official"
     split_seed: NonNegativeInt = 0  # apart from train.seed, so that every seed of a study meets the same photos
     stratify: bool = True  # false: the plain random split of the CLT paper
-    val_share: float = Field(0.1, gt=0, lt=1)  # taken from train when the data has no val split
+    val_share: float = Field(default=0.1, gt=0, lt=1)  # taken from train when the data has no val split
     val_is_test: bool = False  # treat the data's val split as the test set, and take val from train
     negatives: str | None = None  # a folder of pest-free photos
-    size: int = Field(640, ge=32, le=4096)
+    size: int = Field(default=640, ge=32, le=4096)
     # letterbox: the longer side becomes `size`; stretch: both do; crops: the photo is resized by `scale` only,
     # training takes `size`-pixel crops of it, and prediction sees all of it.
     fit: Literal["letterbox", "stretch", "crops"] = "letterbox"
-    scale: float | None = Field(None, gt=0, le=8)  # for crops; unset, it makes the median object `object_size` pixels
+    scale: float | None = Field(
+        default=None, gt=0, le=8
+    )  # for crops; unset, it makes the median object `object_size` pixels
     object_size: PositiveFloat = 28
 
     def input_size(self, width: int, height: int) -> tuple[int, int]:
@@ -68,7 +70,7 @@ class AugmentSettings(Settings):
     flip: Share = 0.5
     turn: Share = 0  # chance of a random quarter turn, for photos taken from above
     zoom: tuple[PositiveFloat, PositiveFloat] = (1, 1)
-    aspect: float = Field(0, ge=0, lt=1)
+    aspect: float = Field(default=0, ge=0, lt=1)
     hsv: tuple[Share, Share, Share] = (0, 0, 0)
     mosaic: Share = 0
     mixup: Share = 0  # of the mosaics
@@ -88,7 +90,7 @@ class TrainSettings(Settings):
     lr: PositiveFloat = 1e-3
     lr_batch_size: PositiveInt | None = None  # when set, `lr` is for this batch size and scales with the real one
     backbone_lr: NonNegativeFloat = 1  # as a multiple of `lr`
-    momentum: float = Field(0.9, gt=0, lt=1)
+    momentum: float = Field(default=0.9, gt=0, lt=1)
     weight_decay: NonNegativeFloat = 0.05
     schedule: Literal["cosine", "step", "yolox"] = "cosine"
     warmup: Share = 0.05  # of the schedule
@@ -96,7 +98,7 @@ class TrainSettings(Settings):
     frozen: Share = 0  # share of the schedule with the backbone frozen
     frozen_batch_size: PositiveInt | None = None
     clip: PositiveFloat | None = 10
-    ema: float = Field(0.99, ge=0, lt=1)
+    ema: float = Field(default=0.99, ge=0, lt=1)
     rebalance: Share = 0  # repeat photos of classes rarer than this share (LVIS repeat factors)
     views: NonNegativeInt = 0  # when set: run the fixed backbone on this many views a photo, once, and train on those
     validations: PositiveInt = 4  # spread evenly over the schedule

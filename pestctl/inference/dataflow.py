@@ -17,12 +17,13 @@ class _Operation:
     readers: list[nn.Module] = field(default_factory=list)  # the module of each operation that read its result
 
 
-def _tensors(value: Any) -> Iterator[Tensor]:
+def tensors_in(value: Any) -> Iterator[Tensor]:
+    """Those in nested lists and tuples."""
     if isinstance(value, Tensor):
         yield value
     elif isinstance(value, list | tuple):
         for part in value:
-            yield from _tensors(part)
+            yield from tensors_in(part)
 
 
 class Dataflow(TorchFunctionMode):
@@ -47,9 +48,9 @@ class Dataflow(TorchFunctionMode):
 
     def __torch_function__(self, func: Callable[..., Any], _: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
-        if made := list(_tensors(args[0] if func is Tensor.__setitem__ else result)):
+        if made := list(tensors_in(args[0] if func is Tensor.__setitem__ else result)):
             module, operation = self._running[-1], _Operation(made[0].dtype)
-            for tensor in _tensors([args, list((kwargs or {}).values())]):
+            for tensor in tensors_in([args, list((kwargs or {}).values())]):
                 if tensor in self._makers:
                     self._makers[tensor].readers.append(module)
                 if self._owners.get(tensor, module) is not module:

@@ -42,7 +42,7 @@ class Level(NamedTuple):
     grey: Tensor | None = None  # [B, H, W] the class mask before its threshold
     threshold: Tensor | None = None  # [B]
     mask: Tensor | None = None  # [B, H, W] bool: the positions computed
-    before_fusion: Tensor | None = None  # [B, C, H, W]
+    before_fusion: Tensor | None = None  # [B, C, H, W]; this and the next are zero where skipped
     after_fusion: Tensor | None = None
 
 

@@ -93,7 +93,8 @@ class PyramidDetector(Detector):
         if maps.gates is None:
             return described
         greys, masks = grid.split(maps.gates.logits.sigmoid()), grid.split(maps.gates.masks > 0.5)
-        return [
-            Level(*level[:3], greys[i][:, 0], maps.gates.thresholds[:, i, 0], masks[i][:, 0], *maps.fusion[i])
-            for i, level in enumerate(described)
-        ]
+        for i, (before, after) in enumerate(maps.fusion):
+            mask = masks[i][:, :1]
+            fusion = before.relu() * mask, after * mask
+            described[i] = Level(*described[i][:3], greys[i][:, 0], maps.gates.thresholds[:, i, 0], mask[:, 0], *fusion)
+        return described

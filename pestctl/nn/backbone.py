@@ -19,6 +19,7 @@ class TimmBackbone(nn.Module):
 
     mean: Tensor
     std: Tensor
+    net: Any
 
     def __init__(self, name: str, **arguments: Any) -> None:
         super().__init__()
@@ -27,11 +28,12 @@ class TimmBackbone(nn.Module):
             raise PestError(f'Unknown backbone "{name}". {suggestion(name, timm.list_models())[:200]}', usage=True)
         self.name, self.arguments = name, arguments
         try:
-            self.net: Any = timm.create_model(name, **arguments)
+            net: Any = timm.create_model(name, **arguments)
         except (RuntimeError, TypeError) as error:
             raise PestError(f'The backbone "{name}" does not suit this model: {error}', usage=True) from error
+        self.net = net
         for statistic in ("mean", "std"):
-            self.register_buffer(statistic, torch.tensor(self.net.pretrained_cfg[statistic]) * 255, persistent=False)
+            self.register_buffer(statistic, torch.tensor(net.pretrained_cfg[statistic]) * 255, persistent=False)
 
     def normalise(self, images: Tensor) -> Tensor:
         # Whole rows at a time: arithmetic along an axis of 3 is not vectorised, and takes ten times as long.

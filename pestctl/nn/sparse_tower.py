@@ -53,7 +53,7 @@ class SparseTower(Tower):
                 joined = ascbf.fuse_as_printed(gate * foreground, background)
             features = to_map(joined.relu_(), *shape)
         outputs = mask * to_rows(self.predictor(features)).float() + (1 - mask) * self.rest
-        return MaskedLevel(to_map(outputs, *shape), to_map((gate * foreground).detach().relu(), *shape), features)
+        return MaskedLevel(to_map(outputs, *shape), to_map(foreground, *shape), features)
 
     def gathered(self, features: Tensor, sites: Sites, grid: Grid) -> Tensor:
         """The predictions [N, O] at `sites` alone, from all levels' features [B, P, C]."""

@@ -7,13 +7,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 Norm = Literal["none", "group", "batch"]
+_EPSILON = 1e-5
 
 
 class LevelNorm(nn.ModuleList):
     """BatchNorm with separate statistics for each level. At inference it is a scale and a shift for each row."""
 
     def __init__(self, width: int, levels: int) -> None:
-        super().__init__(nn.BatchNorm2d(width) for _ in range(levels))
+        super().__init__(nn.BatchNorm2d(width, _EPSILON) for _ in range(levels))
 
     def forward(self, features: Tensor, level: int) -> Tensor:
         norm = self[level]
@@ -27,7 +28,7 @@ class LevelNorm(nn.ModuleList):
             torch.stack([getattr(norm, name) for norm in self])
             for name in ("weight", "bias", "running_mean", "running_var")
         )
-        scale = weight * (variance + self[0].eps).rsqrt()
+        scale = weight * (variance + _EPSILON).rsqrt()
         shift = bias - mean * scale
         return torch.addcmul(shift.to(rows.dtype)[levels], rows, scale.to(rows.dtype)[levels])
 

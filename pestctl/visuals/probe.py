@@ -1,9 +1,9 @@
 """Runs a detector on a photo as `predict` would, and brings maps of its insides back to the photo's coordinates."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from math import log2
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -13,6 +13,7 @@ from torch import Tensor
 from pestctl.card import Card
 from pestctl.errors import PestError, suggestion
 from pestctl.images import Photo
+from pestctl.inference.dataflow import tensors_in
 from pestctl.inference.framing import Frame, frames
 from pestctl.inference.hardware import Hardware
 from pestctl.models.detector import Detector, Level
@@ -105,16 +106,8 @@ class Probe:
             return [Reading(stride, reduce(features)) for stride, features in maps]
 
         # Cloned, because an activation that follows may work in place.
-        with modules[name].register_forward_hook(lambda _, __, out: outputs.extend(t.clone() for t in _tensors(out))):
+        with modules[name].register_forward_hook(lambda _, __, out: outputs.extend(t.clone() for t in tensors_in(out))):
             return self.measure(read)
-
-
-def _tensors(output: Any) -> Iterator[Tensor]:
-    if isinstance(output, Tensor):
-        yield output
-    elif isinstance(output, list | tuple):
-        for part in output:
-            yield from _tensors(part)
 
 
 def _as_map(output: Tensor, frame: Frame, levels: Sequence[Level]) -> tuple[float, Tensor] | None:
