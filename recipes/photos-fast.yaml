@@ -15,7 +15,7 @@ train:
   lr: 2e-3
   backbone_lr: 0.5
 predict:
-  score_floor: 0.002
+  score_floor: 0.02
   nms_iou: 0.6
   vote: true
   cautious: true

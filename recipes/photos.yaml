@@ -15,7 +15,7 @@ train:
   views: 10
   validations: 4
 predict:
-  score_floor: 0.002
+  score_floor: 0.02
   nms_iou: 0.6
   vote: true
   cautious: true

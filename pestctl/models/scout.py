@@ -1,7 +1,7 @@
 """The scout models: anchor-free detectors made to learn from a few hundred photos in minutes.
 
-A position predicts a box, how well that box fits an insect, and which species it is. The score is the product of the
-last two, so the species are learnt against each other by a softmax, and the background by one output for all.
+A position predicts a box, how well that box fits an insect, and which species it is. The score joins the last two, so
+the species are learnt against each other by a softmax, and the background by one output for all.
 """
 
 from typing import Literal
@@ -25,6 +25,7 @@ from pestctl.nn.vit import FrozenViT
 from pestctl.recipe import Share
 
 BOX_WEIGHT, LABEL_SMOOTHING = 2, 0.1
+SPECIES_POWER = 0.25  # a clear insect of doubtful species must outscore a doubtful speck
 
 
 class ScoutOptions(PyramidOptions):
@@ -111,7 +112,7 @@ class Scout(PyramidDetector):
 
 def _scores(logits: Tensor) -> Tensor:
     """[..., 1 + classes] -> [..., classes]."""
-    return logits[..., :1].sigmoid() * logits[..., 1:].softmax(-1)
+    return logits[..., :1].sigmoid() * logits[..., 1:].softmax(-1) ** SPECIES_POWER
 
 
 def _decode(outputs: Tensor, centres: Tensor, strides: Tensor) -> Tensor:
