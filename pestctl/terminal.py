@@ -65,8 +65,11 @@ def progress(label: str) -> Iterator[Update]:
 def track(items: Iterable[T], total: int, label: str) -> Iterator[T]:
     """`items`, with progress shown."""
     with progress(label) as update:
-        for done, item in enumerate(items, 1):
+        done = 0
+        for item in items:
             yield item
+            del item  # it may be large; enumerate would hold on to it too
+            done += 1
             update(done / max(total, done), "")
 
 

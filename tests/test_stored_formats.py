@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image, ImageOps
 
 import pestctl
 from pestctl.checkpoint import read_checkpoint
@@ -30,3 +31,14 @@ def test_a_stored_run_can_be_resumed(folder):
     last = read_checkpoint(folder / "last.safetensors")
     assert load_recipe(str(folder / "recipe.yaml")).resolved() == last.card.recipe
     assert Record.model_validate_json(last.metadata[RECORD_KEY]).step > 0
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "model.onnx"])
+def test_photos_in_a_batch_keep_their_own_boxes(name):
+    photo = Image.open(FORMATS[0] / "photo.png")
+    paths = [Path("blank.png"), FORMATS[0] / "photo.png", Path("mirrored.png")]
+    Image.new("RGB", photo.size, "green").save(paths[0])
+    ImageOps.mirror(photo).save(paths[2])
+    detector = pestctl.load(FORMATS[0] / name, "cpu")
+    for together, path in zip(detector.detect_all(paths), paths, strict=True):
+        np.testing.assert_allclose(together.boxes, next(detector.detect_all([path])).boxes, atol=0.01)

@@ -58,7 +58,7 @@ def frames(photo: Photo, settings: DataSettings, stride: int) -> list[Frame]:
         return [Frame(_padded(pixels, stride), scale)]
     # Tiles overlap by a training crop: whatever the model has learnt to see whole lies whole in the tile that owns it.
     overlap = ceil(settings.size / stride) * stride
-    longest = max(int(TILE_PIXELS**0.5), 2 * overlap)
+    longest = max(int((TILE_PIXELS / 2) ** 0.5), 2 * overlap)  # half the size: a large photo needs memory too
     rows, columns = _spans(height, longest, overlap, stride), _spans(width, longest, overlap, stride)
     return [
         Frame(_padded(pixels[top:bottom, left:right], stride), scale, (left, top), (x1, y1, x2, y2))

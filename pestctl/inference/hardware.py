@@ -44,10 +44,11 @@ def _native_precision(device: torch.device) -> str:
 def _keep_freed_memory() -> None:
     """glibc hands each large tensor back to the kernel, and faulting it in again costs a quarter of a CPU step."""
     if platform.system() == "Linux" and platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4  # from malloc.h
+        trim_threshold, mmap_max, arena_max = -1, -4, -8  # from malloc.h
         libc = ctypes.CDLL(None)
         libc.mallopt(mmap_max, 0)
         libc.mallopt(trim_threshold, 2**30)
+        libc.mallopt(arena_max, 1)  # or each reading thread would keep its own
 
 
 def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:

@@ -1,6 +1,8 @@
 """Runs an exported file for the predictor, without torch."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -41,13 +43,18 @@ def runtime() -> Any:
     return onnxruntime
 
 
+def _thread_limit() -> int:
+    """OMP_NUM_THREADS, which torch follows too; 0 for no limit."""
+    threads = os.environ.get("OMP_NUM_THREADS", "")
+    return int(threads) if threads.isdecimal() else 0
+
+
 def open_session(path: Path, **settings: Any) -> Any:
     """`settings` are attributes of ONNX Runtime's SessionOptions."""
     options = runtime().SessionOptions()
     options.log_severity_level = 4  # errors are raised as well as logged
     options.add_session_config_entry("session.force_spinning_stop", "1")  # idle threads leave the cores to decoding
-    if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():  # as torch does
-        options.intra_op_num_threads = int(threads)
+    options.intra_op_num_threads = _thread_limit()
     for name, value in settings.items():
         setattr(options, name, value)
     try:
@@ -61,12 +68,12 @@ def feed(images: Array, floor: float) -> dict[str, Array]:
 
 
 class OnnxBackend:
-    batch_pixels = 1  # the graph takes one image
+    batch_pixels = 2**19
 
     def __init__(self, path: Path, device: str = "auto", precision: str = "auto") -> None:
         if device not in ("auto", "cpu"):
             raise PestError(f'{path} runs on the CPU only. For "{device}", use its checkpoint.', usage=True)
-        self._session = open_session(path)
+        self._path, self._session = path, open_session(path)
         metadata = self._session.get_modelmeta().custom_metadata_map
         self.card = Card.from_metadata(metadata, path)
         try:
@@ -78,4 +85,15 @@ class OnnxBackend:
             raise PestError(f"{path} is {self.precision} and cannot run as {precision}. Drop --precision.", usage=True)
 
     def __call__(self, images: Array, floor: float) -> list[Array]:
-        return self._session.run(OUTPUTS, feed(images, floor))
+        """The graph takes one image. Small ones use several threads poorly, so those of a batch get a thread each."""
+        if len(images) == 1:
+            return self._session.run(OUTPUTS, feed(images, floor))
+        session = self._one_thread_session
+        with ThreadPoolExecutor(_thread_limit() or os.cpu_count()) as threads:
+            found = list(threads.map(lambda image: session.run(OUTPUTS, feed(image[None], floor)), images))
+        *parts, owners = zip(*found, strict=True)
+        return [*map(np.concatenate, parts), np.repeat(np.arange(len(images)), list(map(len, owners)))]
+
+    @cached_property
+    def _one_thread_session(self) -> Any:
+        return open_session(self._path, intra_op_num_threads=1)

@@ -67,6 +67,7 @@ def predict(
             totals += np.bincount(result.found.labels, minlength=len(classes))
             if list_images:
                 images.append(_describe(result, classes))
+            del result  # or its photo would stay in memory while the next is decoded
     return {
         "model": str(model),
         "threshold": threshold,
