@@ -69,7 +69,7 @@ def track(items: Iterable[T], total: int, label: str) -> Iterator[T]:
         for item in items:
             yield item
             del item  # it may be large; enumerate would hold on to it too
-            done += 1
+            done += 1  # noqa: SIM113
             update(done / max(total, done), "")
 
 
