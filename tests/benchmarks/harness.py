@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import NamedTuple
 
 import torch
@@ -24,6 +24,7 @@ from pestctl.runs import find_model
 from pestctl.workflows.profile import ASSUMED_PERCENT, PAPERS_CLASSES, untrained
 
 FOLDERS = {"rice": "ip102-rice", "traps": "sticky-traps/valid"}  # small photos, and large ones
+SETTLE_SECONDS = 0.1  # idle OpenMP threads spin for a while, and would take a core from whoever is next
 
 
 def parser(description, repeats=3, count=3):
@@ -72,10 +73,13 @@ def predictors(detector, card):
     }
 
 
-def _seconds(call, item):
+def _seconds(call, inputs):
+    """For each input, on average."""
+    sleep(SETTLE_SECONDS)
     started = perf_counter()
-    call(item)
-    return perf_counter() - started
+    for item in inputs:
+        call(item)
+    return (perf_counter() - started) / len(inputs)
 
 
 _BUILT = {}  # in the peers' process
@@ -86,16 +90,16 @@ def _build(build, arguments):
     return list(_BUILT)
 
 
-def _peer_seconds(name, item):
-    return _seconds(_BUILT[name], item)
+def _peer_seconds(name, inputs):
+    return _seconds(_BUILT[name], inputs)
 
 
 class Peer(NamedTuple):
     process: ProcessPoolExecutor
     name: str
 
-    def seconds(self, item):
-        return self.process.submit(_peer_seconds, self.name, item).result()
+    def seconds(self, inputs):
+        return self.process.submit(_peer_seconds, self.name, inputs).result()
 
 
 @contextmanager
@@ -107,16 +111,15 @@ def peers_apart(build, *arguments):
 
 
 def in_turns(calls, inputs, repeats, warm_ups=1):
-    """Seconds for each of `calls`, by name: the mean over `inputs` of the median of `repeats` turns."""
-    totals = dict.fromkeys(calls, 0)
-    for item in inputs:
-        times = {name: [] for name in calls}
-        for _ in range(warm_ups + repeats):
-            for name, call in calls.items():
-                times[name].append(call.seconds(item) if isinstance(call, Peer) else _seconds(call, item))
-        for name in calls:
-            totals[name] += median(times[name][warm_ups:]) / len(inputs)
-    return totals
+    """Seconds an input for each of `calls`, by name: the median of `repeats` turns.
+
+    A turn goes once through all the inputs, as through a folder, so no side gains from seeing one shape repeatedly.
+    """
+    times = {name: [] for name in calls}
+    for _ in range(warm_ups + repeats):
+        for name, call in calls.items():
+            times[name].append(call.seconds(inputs) if isinstance(call, Peer) else _seconds(call, inputs))
+    return {name: median(turns[warm_ups:]) for name, turns in times.items()}
 
 
 def compare(title, ours, peers, inputs, repeats, warm_ups=1):
