@@ -13,6 +13,7 @@ from pestctl.inference.hardware import Hardware
 from pestctl.models.detector import Batch, Detector
 from pestctl.recipe import TrainSettings
 from pestctl.training import processes
+from pestctl.training.convolutions import reroute_convolutions
 
 
 class _Loss(nn.Module):
@@ -46,6 +47,7 @@ class Learner:
         self.train, self.hardware = train, hardware
         self.detector = detector.to(hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average = copy.deepcopy(detector).eval().requires_grad_(False)
+        reroute_convolutions(self.detector, hardware)
         self.optimizer = _make_optimizer(detector, train)
         self.scaler = torch.GradScaler(hardware.device.type, enabled=hardware.precision == "fp16")
         self._freezable = [parameter for parameter in detector.backbone.parameters() if parameter.requires_grad]
