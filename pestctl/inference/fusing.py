@@ -1,6 +1,6 @@
 """Rewrites that make a detector faster at inference and leave its results the same, up to rounding."""
 
-from collections import deque
+import ctypes
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,38 +12,45 @@ from torch.nn.utils.fusion import fuse_conv_bn_weights
 from pestctl.inference.dataflow import Dataflow
 from pestctl.inference.hardware import Hardware
 from pestctl.models.detector import Detector
+from pestctl.nn.tower import LevelNorm
 
 _ONEDNN_ACTIVATIONS: dict[type, str] = {nn.ReLU: "relu", nn.SiLU: "swish", nn.Hardswish: "hardswish"}
-_CALLS_BEFORE_PACKING = 3
+_MOST_LAYOUTS, _MOST_SHAPES = 2, 1024  # kept for each convolution
 
 
 class PackedConv(nn.Module):
-    """A convolution and its activation, which become one oneDNN call for an input shape that keeps coming.
+    """A convolution and its activation as one oneDNN call, on weights that are already in oneDNN's layout.
 
-    oneDNN lays plain weights out afresh at every call, in a way that depends on the shape. Packing does that once.
-    Other shapes take the plain path: converting from one packed layout to another is many times slower.
+    That layout depends on the input's shape, and converting from one to another is many times slower than starting
+    from plain weights. So each new shape packs once, and shapes that turn out to have one layout share one copy.
     """
 
     def __init__(self, conv: nn.Conv2d, activation: nn.Module | None) -> None:
         super().__init__()
-        self.conv, self.activation = conv, activation or nn.Identity()
         # The sparse engine reads these.
         self.weight, self.bias = conv.weight, conv.bias
         self.in_channels, self.kernel_size = conv.in_channels, conv.kernel_size
         self._geometry = conv.padding, conv.stride, conv.dilation, conv.groups
         self._epilogue = _ONEDNN_ACTIVATIONS.get(type(activation), "none")
-        self._shapes: deque[torch.Size] = deque(maxlen=_CALLS_BEFORE_PACKING)
-        self.packed: dict[torch.Size, Tensor] = {}  # one entry at most
+        self.by_shape: dict[torch.Size, Tensor] = {}
+        self._by_layout: dict[bytes, Tensor] = {}
 
     def forward(self, x: Tensor) -> Tensor:
-        self._shapes.append(shape := x.shape)
-        if (weight := self.packed.get(shape)) is None:
-            if self._shapes.count(shape) < _CALLS_BEFORE_PACKING:
-                return self.activation(self.conv(x))
-            weight = torch.ops.mkldnn._reorder_convolution_weight(self.weight, *self._geometry, shape)
-            self.packed = {shape: weight}
+        if (weight := self.by_shape.get(x.shape)) is None:
+            weight = self._pack(x.shape)
         x = x.to(weight.dtype).contiguous(memory_format=torch.channels_last)
         return torch.ops.mkldnn._convolution_pointwise(x, weight, self.bias, *self._geometry, self._epilogue, [], "")
+
+    def _pack(self, shape: torch.Size) -> Tensor:
+        onednn = torch.ops.mkldnn
+        weight = onednn._reorder_convolution_weight(self.weight, *self._geometry, shape)
+        # torch does not name the layout, but the order of the first weights shows it. A mistake would cost only time.
+        layout = ctypes.string_at(onednn.data_ptr(weight), min(onednn._nbytes(weight), 4096))
+        if len(self._by_layout) < _MOST_LAYOUTS:
+            self._by_layout.setdefault(layout, weight)
+        if layout in self._by_layout and len(self.by_shape) < _MOST_SHAPES:
+            weight = self.by_shape[shape] = self._by_layout[layout]
+        return weight
 
 
 def fuse(detector: Detector, hardware: Hardware) -> None:
@@ -54,6 +61,8 @@ def fuse(detector: Detector, hardware: Hardware) -> None:
     norms: dict[nn.Module, nn.Module] = {}
     kernels: dict[nn.Module, nn.Module] = {}
     for layer in [module for module in detector.modules() if type(module) in (nn.Conv2d, nn.Linear)]:
+        if layer._forward_hooks or layer._forward_pre_hooks:  # a replacement would not run them
+            continue
         after = flow.follower(layer)
         if after is not None and type(layer) is nn.Conv2d and _is_foldable(after):
             norms[after] = _fold(layer, after)
@@ -66,6 +75,9 @@ def fuse(detector: Detector, hardware: Hardware) -> None:
             kernels[layer] = PackedConv(layer, activation)
             if activation:
                 kernels[activation] = nn.Identity()
+    for norm in detector.modules():
+        if isinstance(norm, LevelNorm):
+            norm.fixed = norm.affine()
     _replace(detector, norms)
     _replace(detector, kernels)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -34,8 +35,8 @@ class ActiveWatch:
                 module.decode = partial(self._decode, module.decode)  # type: ignore[method-assign]
             self.is_sparse |= isinstance(module, SparseHead | QueryDet)
 
-    def _rows(self, compute: Callable[..., Rows], levels: Sequence[Tensor], grid: Grid) -> Rows:
-        rows = compute(levels, grid)
+    def _rows(self, compute: Callable[..., Rows], levels: Sequence[Tensor], grid: Grid, *more: Any) -> Rows:
+        rows = compute(levels, grid, *more)
         self._note(rows, grid)
         return rows
 

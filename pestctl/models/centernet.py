@@ -38,8 +38,8 @@ class CenterNet(PyramidDetector):
         return decode_distances((outputs * scales).relu() * grid.strides[positions], grid.centres[positions])
 
     def forward(self, images: Tensor, floor: Tensor) -> Candidates:
-        levels, grid = self.pyramid(images)
-        picks = pick(self.head.rows(levels, grid), self.classes, floor)
+        rows, grid = self.scan(images, floor)
+        picks = pick(rows, self.classes, floor)
         return Candidates(self.decode(picks.boxes, grid, picks.positions), picks.scores, picks.labels, picks.images)
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:

@@ -22,8 +22,8 @@ class FSAF(PyramidDetector):
         super().__init__(classes, options, Outputs(classes, 4, box_bias=0.25, box_rest=0.5))
 
     def forward(self, images: Tensor, floor: Tensor) -> Candidates:
-        levels, grid = self.pyramid(images)
-        picks = pick(self.head.rows(levels, grid), self.classes, floor)
+        rows, grid = self.scan(images, floor)
+        picks = pick(rows, self.classes, floor)
         boxes = decode(picks.boxes, grid.centres[picks.positions], grid.strides[picks.positions])
         return Candidates(boxes, picks.scores, picks.labels, picks.images)
 

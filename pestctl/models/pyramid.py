@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic import field_validator
 from torch import Tensor, nn
@@ -12,7 +12,7 @@ from pestctl.nn.backbone import PyramidBackbone, TimmBackbone
 from pestctl.nn.fpn import FPN, ExtraLevels
 from pestctl.nn.grid import Grid
 from pestctl.nn.head import HeadOptions, Maps, Outputs, Rows
-from pestctl.nn.sparse_head import build_head
+from pestctl.nn.sparse_head import SparseHead, build_head
 
 
 class PyramidOptions(HeadOptions):
@@ -41,9 +41,13 @@ class Picks(NamedTuple):
     boxes: Tensor  # [N, outputs per anchor], still coded
 
 
+def _least_logit(floor: Tensor) -> Tensor:
+    return floor.logit(eps=1e-7)
+
+
 def pick(rows: Rows, classes: int, floor: Tensor) -> Picks:
     """Compare logits, so that only the survivors pay for a sigmoid and for decoding."""
-    row, column = (rows.logits >= floor.logit(eps=1e-7)).nonzero().unbind(1)
+    row, column = (rows.logits >= _least_logit(floor)).nonzero().unbind(1)
     per_position, anchors = rows.logits.shape[1] // classes, column // classes
     boxes = rows.boxes.reshape(-1, rows.boxes.shape[1] // per_position)[row * per_position + anchors]
     scores = rows.logits[row, column].sigmoid()
@@ -78,6 +82,23 @@ class PyramidDetector(Detector):
     def pyramid(self, images: Tensor) -> tuple[list[Tensor], Grid]:
         levels = self.neck(self.backbone(images))
         return levels, Grid(levels, self.strides)
+
+    def scan(self, images: Tensor, floor: Tensor) -> tuple[Rows, Grid]:
+        """The head's rows for `pick`, in a detector that reads nothing else of the pyramid.
+
+        The finest level's smoother is most of an FPN's arithmetic, and a sparse head needs little of its output.
+        """
+        neck, head = self.neck, self.head
+        if not isinstance(head, SparseHead):
+            levels, grid = self.pyramid(images)
+            return head.rows(levels, grid), grid
+        smoother: Any = None
+        if type(neck) is FPN and len(neck.smoothers) > 1 and head.takes_smoother:
+            levels, smoother = neck(self.backbone(images), smooth_finest=False), neck.smoothers[0]
+            grid = Grid(levels, self.strides)
+        else:
+            levels, grid = self.pyramid(images)
+        return head.rows(levels, grid, smoother, _least_logit(floor) if self.skips_background else None), grid
 
     def inspect(self, images: Tensor) -> list[Level]:
         levels, grid = self.pyramid(images)

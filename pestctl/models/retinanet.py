@@ -21,8 +21,7 @@ class RetinaNet(PyramidDetector):
         self.anchors = Anchors(SCALES)
 
     def forward(self, images: Tensor, floor: Tensor) -> Candidates:
-        levels, grid = self.pyramid(images)
-        return self.decode(self.head.rows(levels, grid), grid, floor)
+        return self.decode(*self.scan(images, floor), floor)
 
     def decode(self, rows: Rows, grid: Grid, floor: Tensor) -> Candidates:
         picks = pick(rows, self.classes, floor)

@@ -27,11 +27,11 @@ class FPN(nn.Module):
                 nn.init.xavier_uniform_(conv.weight)
                 nn.init.zeros_(conv.bias)
 
-    def forward(self, features: Sequence[Tensor]) -> list[Tensor]:
+    def forward(self, features: Sequence[Tensor], smooth_finest: bool = True) -> list[Tensor]:
         merged = [lateral(x) for lateral, x in zip(self.laterals, features, strict=True)]
         for level in reversed(range(len(merged) - 1)):
             merged[level] = merged[level] + F.interpolate(merged[level + 1], scale_factor=2.0)
-        levels = [smoother(x) for smoother, x in zip(self.smoothers, merged, strict=True)]
+        levels = [x if level == 0 and not smooth_finest else self.smoothers[level](x) for level, x in enumerate(merged)]
         top = features[-1] if self.extra == "backbone" else levels[-1]
         for reducer in self.reducers:
             levels.append(reducer(top))

@@ -51,3 +51,24 @@ class Sites:
 def pointwise(conv: nn.Conv2d, rows: Tensor) -> Tensor:
     """A 1x1 `conv` on [..., C] rows. ONNX Runtime's convolution fails on zero rows; its matrix product does not."""
     return F.linear(rows, conv.weight.flatten(1), conv.bias)
+
+
+def convolve_where(conv: nn.Conv2d, features: Tensor, wanted: Tensor, grid: Grid) -> Tensor:
+    """[B, P, C] `features`, with a 3x3 `conv` of them in their place at the `wanted` [B, P] positions."""
+    sites, table = Sites(wanted, grid), features.flatten(0, 1)
+    rows = sites.convolve(conv, table.index_select(0, sites.index), table.index_select(0, sites.halo))
+    return table.index_put((sites.index,), rows.to(table.dtype)).reshape(features.shape)
+
+
+def through_both(wide: nn.Conv2d, narrow: nn.Conv2d, maps: Tensor) -> Tensor:
+    """`narrow(wide(maps))` for two 3x3 convolutions with biases, without computing the channels between them.
+
+    Each of `narrow`'s nine taps is a 1x1 convolution, which merges into `wide`; the taps are then shifted and added.
+    Merging both into one 5x5 convolution would be wrong at the rim, where `narrow` reads zeros.
+    """
+    assert wide.bias is not None
+    taps = narrow.weight.permute(0, 2, 3, 1).flatten(0, 2)  # [9 O, C]
+    merged = (taps @ wide.weight.permute(0, 2, 3, 1).flatten(1)).reshape(-1, 3, 3, wide.in_channels)
+    per_tap = F.conv2d(maps, merged.permute(0, 3, 1, 2), (taps * wide.bias).sum(1), padding=1)
+    shifts = torch.eye(9, device=maps.device).reshape(1, 9, 3, 3).repeat(len(narrow.weight), 1, 1, 1)
+    return F.conv2d(per_tap, shifts, narrow.bias, padding=1, groups=len(narrow.weight))

@@ -15,6 +15,7 @@ class LevelNorm(nn.ModuleList):
 
     def __init__(self, width: int, levels: int) -> None:
         super().__init__(nn.BatchNorm2d(width, _EPSILON) for _ in range(levels))
+        self.fixed: Tensor | None = None  # `affine()`, kept by a back end whose weights never change
 
     def forward(self, features: Tensor, level: int) -> Tensor:
         norm = self[level]
@@ -22,15 +23,20 @@ class LevelNorm(nn.ModuleList):
             return F.batch_norm(features, norm.running_mean, norm.running_var, norm.weight, norm.bias)  # type: ignore[arg-type]
         return norm(features)
 
-    def on_rows(self, rows: Tensor, levels: Tensor) -> Tensor:
-        """[N, C] rows, each from its own level [N]."""
+    def affine(self) -> Tensor:
+        """[L, 2, C]: each level's scale and shift."""
         weight, bias, mean, variance = (
             torch.stack([getattr(norm, name) for norm in self])
             for name in ("weight", "bias", "running_mean", "running_var")
         )
         scale = weight * (variance + _EPSILON).rsqrt()
-        shift = bias - mean * scale
-        return torch.addcmul(shift.to(rows.dtype)[levels], rows, scale.to(rows.dtype)[levels])
+        return torch.stack([scale, bias - mean * scale], 1)
+
+    def on_rows(self, rows: Tensor, levels: Tensor) -> Tensor:
+        """[N, C] rows, each from its own level [N]."""
+        table = self.affine() if self.fixed is None else self.fixed
+        scale, shift = table.to(rows.dtype).index_select(0, levels).unbind(1)
+        return torch.addcmul(shift, rows, scale)
 
 
 class Tower(nn.Module):

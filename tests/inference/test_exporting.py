@@ -35,6 +35,7 @@ def original(detector):
         *((name, {}) for name in NAMES if name not in SAME_WHEN_TINY),
         ("querydet", {"query_threshold": 0}),
         ("retinanet-ascbf", {"printed": True}),
+        ("fsaf-ascbf", {"width": 256, "depth": 1}),  # wide enough to smooth its finest level sparsely
         ("retinanet-mobilenetv4", {"backbone": "mobilenetv4_conv_small_035"}),
     ],
     ids=str,

@@ -3,12 +3,14 @@ import pytest
 import torch
 from torch import nn
 
+from pestctl.inference import fusing
 from pestctl.inference.dataflow import Dataflow
 from pestctl.inference.fusing import PackedConv
 from pestctl.inference.hardware import choose_hardware
 from pestctl.inference.probes import noise
 from pestctl.inference.sparsity import assume_ratio
 from pestctl.inference.torch_backend import TorchBackend
+from pestctl.nn import sparse_head
 from tests.inference.lively import lively_model
 
 CPU = choose_hardware("cpu", "fp32")
@@ -39,7 +41,7 @@ def test_fusing_keeps_the_results_at_every_shape_and_leaves_the_detector_alone(n
     before = {key: tensor.clone() for key, tensor in detector.state_dict().items()}
     backend = TorchBackend(detector, CPU)
     assert len(modules_of(backend.detector, nn.BatchNorm2d)) == norms_left
-    for width, height in [(96, 64)] * 3 + [(32, 128), (96, 64)]:
+    for width, height in [(96, 64), (32, 128), (96, 64)]:
         images = noise(width, height)[None]
         found = backend(images, 0.0)
         assert len(found[0])
@@ -48,25 +50,47 @@ def test_fusing_keeps_the_results_at_every_shape_and_leaves_the_detector_alone(n
     torch.testing.assert_close(detector.state_dict(), before, rtol=0, atol=0)
 
 
-def test_weights_are_packed_only_for_a_shape_that_keeps_coming():
-    backend = TorchBackend(lively_model("fsaf"), CPU)
+def test_shapes_share_packed_weights_and_their_number_is_bounded(monkeypatch):
+    monkeypatch.setattr(fusing, "_MOST_SHAPES", 3)
+    detector = lively_model("fsaf")
+    backend = TorchBackend(detector, CPU)
     if not (convs := modules_of(backend.detector, PackedConv)):
         pytest.skip("no oneDNN kernels on this processor")
-    for width in (64, 96, 64, 64):
-        backend(noise(width, 64)[None], 0.5)
-    assert not any(conv.packed for conv in convs)
-    backend(noise(64, 64)[None], 0.5)
-    assert all(conv.packed for conv in modules_of(backend.detector.backbone, PackedConv))
+    for width in (64, 96, 128, 160, 192, 64):
+        images = noise(width, 64)[None]
+        np.testing.assert_allclose(backend(images, 0.0)[1], plain_result(detector, images)[1], rtol=1e-3)
+    assert max(len(conv.by_shape) for conv in convs) == 3
+    assert max(len(set(map(id, conv.by_shape.values()))) for conv in convs) <= 2
+
+
+@pytest.mark.parametrize("name", ["retinanet-ascbf", "fsaf-ascbf", "centernet-ascbf"])
+@pytest.mark.parametrize("wanted", [1, 4, 60])
+def test_a_sparse_head_skips_smoothing_and_boxes_with_the_same_results(monkeypatch, name, wanted):
+    detector, images = lively_model(name), np.stack([noise(128, 96), noise(128, 96)[::-1]])
+    expected = plain_result(detector, images)
+    floor = np.sort(expected[1])[-wanted - 1 :][:2].mean()
+    monkeypatch.setattr(sparse_head, "LEAST_WIDTH_TO_SMOOTH", 8)
+    backend, boxed = TorchBackend(detector, CPU, force_sparse=True), []
+    backend.detector.neck.smoothers[0].register_forward_hook(lambda *_: pytest.fail("smoothed everywhere"))
+    tower = backend.detector.head.towers[1]
+    gathered = tower.gathered
+    tower.gathered = lambda features, sites, grid: boxed.append(len(sites.index)) or gathered(features, sites, grid)
+    for actual, everything in zip(backend(images, float(floor)), expected, strict=True):
+        np.testing.assert_allclose(actual, everything[expected[1] >= floor], rtol=1e-3, atol=2e-3)
+    assert not len(backend(images, 1.0)[0])
+    assert boxed[0] > boxed[1] == 0
 
 
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
-def test_weights_are_cast_once_and_boxes_stay_float32(precision):
+@pytest.mark.parametrize("least_width", [8, 256])
+def test_weights_are_cast_once_and_boxes_stay_float32(monkeypatch, precision, least_width):
+    monkeypatch.setattr(sparse_head, "LEAST_WIDTH_TO_SMOOTH", least_width)
     detector, images = lively_model("fsaf-ascbf"), noise(64, 64)[None]
     assume_ratio(detector, 1)
     hardware = choose_hardware("cpu", precision)
     backend = TorchBackend(detector, hardware)
-    assert {conv.weight.dtype for conv in modules_of(backend.detector, nn.Conv2d)} == {hardware.dtype}
-    for _ in range(4):  # before and after the weights are packed
+    assert {conv.weight.dtype for conv in modules_of(backend.detector, nn.Conv2d | PackedConv)} == {hardware.dtype}
+    for _ in range(2):  # packing the weights, and then with them packed
         boxes, scores, *_ = backend(images, 0.0)
         assert boxes.dtype == scores.dtype == np.float32
         np.testing.assert_allclose(scores, plain_result(detector, images)[1], rtol=0.1)

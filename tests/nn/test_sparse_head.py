@@ -41,6 +41,14 @@ def test_gathered_equals_masked(options, gate_bias, least, most):
     assert (maps.logits[~active] == -8).all()
 
 
+@given(st.sampled_from([-99, -3, -2, 0, 99]), st.booleans(), st.sampled_from(["none", "add", "dgff"]))
+def test_smoothing_only_where_the_towers_read_changes_nothing(gate_bias, shared, fusion):
+    head, levels, grid = make_head(shared, gate_bias, fusion=fusion)
+    smoother = torch.nn.Conv2d(16, 16, 3, padding=1)
+    expected = head.rows([smoother(levels[0]), *levels[1:]], grid)
+    torch.testing.assert_close(head.rows(levels, grid, smoother), expected, atol=1e-4, rtol=1e-4)
+
+
 def test_an_image_does_not_depend_on_its_batch():
     head, levels, grid = make_head(gate_bias=-2)
     together, alone = head.rows(levels, grid), head.rows([level[1:2] for level in levels], grid)
