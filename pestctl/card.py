@@ -1,8 +1,10 @@
 """What a checkpoint or an exported file says about itself: all that is needed to use its weights."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field
 
@@ -37,3 +39,20 @@ class Card(Settings):
         if is_newer:
             raise PestError(f"{path}: format {values['format']} is newer than this pestctl reads. Upgrade pestctl.")
         return validate(Card, values, str(path))
+
+
+@contextmanager
+def opened_checkpoint(path: Path, framework: str) -> Iterator[Any]:
+    from safetensors import SafetensorError, safe_open  # the small install has no safetensors
+
+    try:
+        with safe_open(path, framework) as file:
+            yield file
+    except SafetensorError as error:
+        raise PestError(f"{path}: not a pestctl checkpoint, or cut short ({error}).") from error
+
+
+def read_card(path: Path) -> Card:
+    """Of a checkpoint, without importing torch."""
+    with opened_checkpoint(path, "numpy") as file:
+        return Card.from_metadata(file.metadata(), path)

@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
 from pestctl import registry
-from pestctl.card import Card
+from pestctl.card import Card, opened_checkpoint
 from pestctl.errors import PestError
 from pestctl.files import atomic
 from pestctl.models.detector import Detector
@@ -32,14 +31,11 @@ def save_checkpoint(
         scratch.write_bytes(save(packed, card.to_metadata() | dict(metadata or {})))
 
 
-def read_checkpoint(path: Path, card_only: bool = False) -> Checkpoint:
-    try:
-        with safe_open(path, "pt") as file:
-            metadata = file.metadata()
-            card = Card.from_metadata(metadata, path)
-            tensors = {name: file.get_tensor(name) for name in ([] if card_only else file.keys())}
-    except SafetensorError as error:
-        raise PestError(f"{path}: not a pestctl checkpoint, or cut short ({error}).") from error
+def read_checkpoint(path: Path) -> Checkpoint:
+    with opened_checkpoint(path, "pt") as file:
+        metadata = file.metadata()
+        card = Card.from_metadata(metadata, path)
+        tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
     trainer = {n.removeprefix(TRAINER_PREFIX): tensors.pop(n) for n in list(tensors) if n.startswith(TRAINER_PREFIX)}
     return Checkpoint(card, tensors, trainer, metadata)
 

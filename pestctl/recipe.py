@@ -19,6 +19,7 @@ TASK_RECIPES = {"scout-accurate": "photos", "scout-fast": "photos-fast", "scout-
 
 Share = Annotated[float, Field(ge=0, le=1)]
 SplitScheme = Literal["official", "4:1", "7:3"]
+SOURCE_KEYS = ("path", "classes", "encoding", "val_is_test")  # of `data`: where a data set is, and how to read it
 
 
 class ModelSettings(Settings):
@@ -48,9 +49,8 @@ class DataSettings(Settings):
     # letterbox: the longer side becomes `size`; stretch: both do; crops: the photo is resized by `scale` only,
     # training takes `size`-pixel crops of it, and prediction sees all of it.
     fit: Literal["letterbox", "stretch", "crops"] = "letterbox"
-    scale: float | None = Field(
-        default=None, gt=0, le=8
-    )  # for crops; unset, it makes the median object `object_size` pixels
+    # For crops; unset, it makes the median object `object_size` pixels.
+    scale: float | None = Field(default=None, gt=0, le=8)
     object_size: PositiveFloat = 28
 
     def input_size(self, width: int, height: int) -> tuple[int, int]:
@@ -102,6 +102,7 @@ class TrainSettings(Settings):
     rebalance: Share = 0  # repeat photos of classes rarer than this share (LVIS repeat factors)
     views: NonNegativeInt = 0  # when set: run the fixed backbone on this many views a photo, once, and train on those
     validations: PositiveInt = 4  # spread evenly over the schedule
+    export: bool = False  # keep an ONNX graph in the run, which then predicts with it
     workers: NonNegativeInt | None = None  # loader threads; unset, by device and core count
 
 
@@ -123,8 +124,10 @@ class Recipe(Settings):
         return flatten(self.model_dump(mode="json"))
 
     def changed(self, overrides: Mapping[str, Any], place: str = "--set") -> "Recipe":
-        """A copy with dotted keys such as "train.lr" replaced."""
-        return _from_flat(self.flat() | flatten(overrides), place)
+        """A copy with dotted keys such as "train.lr" replaced. Asking for epochs alone takes a recipe off the clock."""
+        changes = flatten(overrides)
+        untimed = {"train.minutes": None} if "train.epochs" in changes else {}
+        return _from_flat(self.flat() | untimed | changes, place)
 
     def resolved(self) -> "Recipe":
         """A copy with every model option checked and spelt out, so that later defaults cannot change it."""

@@ -1,5 +1,6 @@
 """The run folder, and how a MODEL argument finds its file."""
 
+import hashlib
 from pathlib import Path
 
 from pestctl.errors import PestError
@@ -14,7 +15,25 @@ LAST = "last.safetensors"
 METRICS = "metrics.csv"
 REPORT = "report.html"
 SUMMARY = "summary.json"  # written last: it marks the run as finished
-FILES = (SUMMARY, LAST, BEST, METRICS, REPORT, RECIPE)
+
+
+def graph_path(run: Path) -> Path:
+    """Where a run keeps its best weights as ONNX. The name follows their bytes, so no stale graph is ever found."""
+    with (run / BEST).open("rb") as file:
+        return run / f"model-{hashlib.file_digest(file, 'sha256').hexdigest()[:12]}.onnx"
+
+
+def stored_graph(run: Path) -> Path | None:
+    is_possible = (run / BEST).is_file() and any(run.glob("model-*.onnx"))
+    return graph if is_possible and (graph := graph_path(run)).is_file() else None
+
+
+def clear(run: Path) -> None:
+    """Remove what training wrote, and nothing else."""
+    if graph := stored_graph(run):
+        graph.unlink()
+    for name in (SUMMARY, LAST, BEST, METRICS, REPORT, RECIPE):
+        (run / name).unlink(missing_ok=True)
 
 
 def finished_runs() -> list[Path]:
@@ -31,16 +50,21 @@ def bundled_names() -> list[str]:
     return sorted(path.stem for path in BUNDLED.glob("*.safetensors"))
 
 
+def named_or_newest(model: str | Path | None) -> str | Path:
+    if model is not None:
+        return model
+    if (run := newest_run()) is None:
+        raise PestError(
+            "No finished run under ./runs. Train one with `pestctl train --data DIR`, try `pestctl demo`, "
+            "or name a model with --model (`--model traps` counts insects on sticky traps)."
+        )
+    say(f"Using the newest run, {run}")
+    return run
+
+
 def find_model(model: str | Path | None) -> Path:
     """The checkpoint or exported file that `model` means; None is the newest run."""
-    if model is None:
-        model = newest_run()
-        if model is None:
-            raise PestError(
-                "No finished run under ./runs. Train one with `pestctl train --data DIR`, try `pestctl demo`, "
-                "or name a model with --model (`--model traps` counts insects on sticky traps)."
-            )
-        say(f"Using the newest run, {model}")
+    model = named_or_newest(model)
     for path in (Path(model), Path(model) / BEST):
         if path.is_file():
             return path

@@ -5,31 +5,42 @@ from pathlib import Path
 
 from pestctl.errors import PestError
 from pestctl.inference.predictor import Predictor
-from pestctl.runs import find_model
+from pestctl.runs import find_model, named_or_newest, stored_graph
 
 
 def is_exported(path: Path) -> bool:
     return path.suffix.lower() == ".onnx"
 
 
+def missing_packages(*packages: str) -> list[str]:
+    return [package for package in packages if find_spec(package) is None]
+
+
 def require_onnx(*packages: str) -> None:
-    if missing := [package for package in packages if find_spec(package) is None]:
+    if missing := missing_packages(*packages):
         raise PestError(f'ONNX files need {" and ".join(missing)}. Install the extra: pip install "pestctl[onnx]"')
 
 
 def require_torch(model: str | Path) -> None:
-    if find_spec("torch") is None:
+    if missing_packages("torch"):
         raise PestError(f"{model} needs PyTorch, which is not installed. Use a file written by `pestctl export`.")
+
+
+def file_to_run(model: str | Path | None, device: str = "auto", precision: str = "auto") -> Path:
+    """As `find_model`, but a run folder stands for its stored graph, where that can do what is asked."""
+    model = named_or_newest(model)
+    can_run = device in ("auto", "cpu") and precision in ("auto", "fp32") and not missing_packages("onnxruntime")
+    return (stored_graph(Path(model)) if can_run else None) or find_model(model)
 
 
 def load(model: str | Path | None = None, device: str = "auto", precision: str = "auto") -> Predictor:
     """Load a run folder, a checkpoint, an exported file or bundled weights; by default, the newest run."""
-    path = find_model(model)
+    path = file_to_run(model, device, precision)
     if is_exported(path):
         from pestctl.inference.onnx_backend import OnnxBackend
 
         backend = OnnxBackend(path, device, precision)
-        return Predictor(backend, backend.card)
+        return Predictor(backend, backend.card, backend.lanes())
 
     require_torch(path)
     from pestctl.checkpoint import load_detector

@@ -1,8 +1,8 @@
 """Runs an exported file for the predictor, without torch."""
 
+import copy
 import os
-from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,12 +12,14 @@ from pydantic import ValidationError
 from pestctl.card import Card
 from pestctl.errors import PestError
 from pestctl.inference.loading import require_onnx
+from pestctl.inference.predictor import Lanes
 from pestctl.schema import Settings
 from pestctl.structures import Array
 
 INPUTS = ("images", "floor")
 OUTPUTS = ("boxes", "scores", "labels", "owners")
 ACTIVE = "active"  # one more output, of sparse models: [2, L] positions scored and all positions
+MOST_LANES = 6  # fewer than the photos that are read ahead
 _KEY = "pestctl.export"
 
 
@@ -68,7 +70,7 @@ def feed(images: Array, floor: float) -> dict[str, Array]:
 
 
 class OnnxBackend:
-    batch_pixels = 2**19
+    batch_pixels = 1  # the graph takes one image
 
     def __init__(self, path: Path, device: str = "auto", precision: str = "auto") -> None:
         if device not in ("auto", "cpu"):
@@ -85,15 +87,17 @@ class OnnxBackend:
             raise PestError(f"{path} is {self.precision} and cannot run as {precision}. Drop --precision.", usage=True)
 
     def __call__(self, images: Array, floor: float) -> list[Array]:
-        """The graph takes one image. Small ones use several threads poorly, so those of a batch get a thread each."""
-        if len(images) == 1:
-            return self._session.run(OUTPUTS, feed(images, floor))
-        session = self._one_thread_session
-        with ThreadPoolExecutor(_thread_limit() or os.cpu_count()) as threads:
-            found = list(threads.map(lambda image: session.run(OUTPUTS, feed(image[None], floor)), images))
-        *parts, owners = zip(*found, strict=True)
-        return [*map(np.concatenate, parts), np.repeat(np.arange(len(images)), list(map(len, owners)))]
+        return self._session.run(OUTPUTS, feed(images, floor))
 
-    @cached_property
-    def _one_thread_session(self) -> Any:
-        return open_session(self._path, intra_op_num_threads=1)
+    def lanes(self) -> Lanes | None:
+        cores = _thread_limit() or os.cpu_count() or 1
+        count = min(cores, MOST_LANES)
+
+        @cache
+        def open_lanes() -> "OnnxBackend":
+            shared = copy.copy(self)
+            # A caller's thread counts as one of the session's; the cores left over help whichever lane has work.
+            shared._session = open_session(self._path, intra_op_num_threads=cores - count + 1)
+            return shared
+
+        return Lanes(count, open_lanes) if count > 1 else None

@@ -1,9 +1,8 @@
 """The one path from a photo to its detections: read, frame, back end, NMS, map back."""
 
-from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -15,11 +14,13 @@ from pestctl.errors import PestError
 from pestctl.images import ImageError, Photo, read_image
 from pestctl.inference.framing import Frame, frames
 from pestctl.inference.nms import VOTER_SHARE, one_per_insect, suppress, vote
+from pestctl.inference.read_ahead import read_ahead
 from pestctl.structures import Array, Detections, box_areas
 
 # Before NMS a frame keeps its best candidates: this many, or one for every so many pixels if that is more.
 LEAST_CANDIDATES, PIXELS_PER_CANDIDATE = 1000, 128
-AHEAD_PHOTOS, AHEAD_PIXELS = 8, 16_000_000
+LANE_PIXELS = 2**19  # a larger input keeps all cores busy by itself, and several at once would need much memory
+PHOTOS_BEFORE_LANES = 4  # a command on fewer would lose more by opening them than it could win
 
 
 class Backend(Protocol):
@@ -30,6 +31,13 @@ class Backend(Protocol):
         """[B, H, W, 3] uint8 -> boxes, scores, labels and image indices, as a Detector's `forward` gives them."""
 
 
+class Lanes(NamedTuple):
+    """Small inputs use several cores poorly, so a back end may offer to run photos side by side."""
+
+    threads: int
+    open: Callable[[], Backend]  # gives one that all the threads may call at once
+
+
 class Result(NamedTuple):
     path: Path
     photo: Photo
@@ -37,15 +45,19 @@ class Result(NamedTuple):
 
 
 class _Framed(NamedTuple):
+    path: Path
     photo: Photo
     frames: list[Frame]
+
+
+_Prepared = _Framed | Result | ImageError
 
 
 class Predictor:
     """Call it on a path or an RGB uint8 array; `classes[label]` names what it found."""
 
-    def __init__(self, backend: Backend, card: Card) -> None:
-        self.backend, self.card = backend, card
+    def __init__(self, backend: Backend, card: Card, lanes: Lanes | None = None) -> None:
+        self.backend, self.card, self._lanes = backend, card, lanes
         self.classes, self.threshold = card.classes, card.threshold
         self._settings = card.recipe.predict
 
@@ -57,12 +69,12 @@ class Predictor:
 
     def stream(self, paths: Iterable[Path], floor: float) -> Iterator[Result | ImageError]:
         """Per-class detections from `floor` up, in order and in constant memory. Decoding overlaps inference."""
-        waiting: list[tuple[Path, _Framed | ImageError]] = []
-        pixels = 0
-        for path, framed in self._read_ahead(paths):
-            waiting.append((path, framed))
-            pixels += framed.photo.pixels.size // 3 if isinstance(framed, _Framed) else 1024
-            del framed  # so that a finished photo can be freed
+        waiting: list[_Prepared] = []
+        pixels, threads = 0, max(2, self._lanes.threads if self._lanes else 0)
+        for prepared in read_ahead(self._jobs(paths, floor), _pixels_of, threads):
+            waiting.append(prepared)
+            pixels += _pixels_of(prepared) or 1024
+            del prepared  # so that a finished photo can be freed
             if pixels >= self.backend.batch_pixels:
                 yield from self._finish(waiting, floor)
                 waiting, pixels = [], 0
@@ -75,37 +87,33 @@ class Predictor:
                 raise result
             yield result.found
 
-    def _frame(self, photo: Photo) -> _Framed:
-        return _Framed(photo, frames(photo, self.card.recipe.data, self.card.stride))
+    def _frame(self, photo: Photo, path: Path = Path()) -> _Framed:
+        return _Framed(path, photo, frames(photo, self.card.recipe.data, self.card.stride))
 
     def _read(self, path: Path) -> _Framed:
-        return self._frame(read_image(path, self.card.recipe.data.least_scale))
+        return self._frame(read_image(path, self.card.recipe.data.least_scale), path)
 
-    def _read_ahead(self, paths: Iterable[Path]) -> Iterator[tuple[Path, _Framed | ImageError]]:
-        """Photos are read ahead for as long as those waiting, judged by the latest, stay within AHEAD_PIXELS."""
-        ahead: deque[tuple[Path, Future[_Framed]]] = deque()
-        remaining = iter(paths)
-        with ThreadPoolExecutor(2) as readers:
+    def _jobs(self, paths: Iterable[Path], floor: float) -> Iterator[Callable[[], _Prepared]]:
+        lane = None
+        for number, path in enumerate(paths):
+            if number == PHOTOS_BEFORE_LANES and self._lanes:
+                lane = Predictor(self._lanes.open(), self.card)
+            yield partial(self._prepare, path, floor, lane)
 
-            def order(count: int) -> None:
-                ahead.extend((path, readers.submit(self._read, path)) for path in islice(remaining, max(0, count)))
+    def _prepare(self, path: Path, floor: float, lane: "Predictor | None") -> _Prepared:
+        """Read a photo in another thread and, if it is small and there is a lane, finish it there too."""
+        try:
+            framed = self._read(path)
+        except ImageError as error:
+            return error
+        if lane and sum(frame.pixels.size // 3 for frame in framed.frames) <= LANE_PIXELS:
+            return Result(path, framed.photo, lane._detect([framed], floor)[0])
+        return framed
 
-            order(1)
-            while ahead:
-                path, future = ahead.popleft()
-                try:
-                    depth = min(AHEAD_PHOTOS, AHEAD_PIXELS // (future.result().photo.pixels.size // 3))
-                    order(depth - len(ahead))
-                    yield path, future.result()
-                except ImageError as error:
-                    yield path, error
-                del future  # or its photo would stay in memory while the next is decoded
-                order(1 - len(ahead))
-
-    def _finish(self, waiting: list[tuple[Path, _Framed | ImageError]], floor: float) -> Iterator[Result | ImageError]:
-        found = iter(self._detect([framed for _, framed in waiting if isinstance(framed, _Framed)], floor))
-        for path, framed in waiting:
-            yield Result(path, framed.photo, next(found)) if isinstance(framed, _Framed) else framed
+    def _finish(self, waiting: list[_Prepared], floor: float) -> Iterator[Result | ImageError]:
+        found = iter(self._detect([one for one in waiting if isinstance(one, _Framed)], floor))
+        for one in waiting:
+            yield Result(one.path, one.photo, next(found)) if isinstance(one, _Framed) else one
 
     def _detect(self, photos: Sequence[_Framed], floor: float) -> list[Detections]:
         # Only frames of one shape share a batch, so no result depends on its neighbours' padding.
@@ -118,7 +126,7 @@ class Predictor:
             size = max(1, self.backend.batch_pixels // (height * width))
             for start in range(0, len(alike), size):
                 candidates |= self._run(alike[start : start + size], floor)
-        return [self._merge(photo, [candidates[frame] for frame in parts], floor) for photo, parts in photos]
+        return [self._merge(photo, [candidates[frame] for frame in parts], floor) for _, photo, parts in photos]
 
     def _run(self, batch: list[Frame], floor: float) -> dict[Frame, Detections]:
         images = np.stack([frame.pixels for frame in batch])
@@ -144,6 +152,15 @@ class Predictor:
             if len(tiles) == 1
             else suppress(Detections.join(thinned), self._settings.nms_iou, per_class=True)
         )
+
+
+def check_threshold(threshold: float | None) -> None:
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise PestError(f"The threshold {threshold:g} is not a score from 0 to 1. For 40%, write 0.4.", usage=True)
+
+
+def _pixels_of(prepared: _Prepared) -> int:
+    return 0 if isinstance(prepared, ImageError) else prepared.photo.pixels.size // 3
 
 
 def _as_photo(pixels: Array) -> Photo:

@@ -31,6 +31,7 @@ SECONDS_BETWEEN_SAVES = 60
 LEAST_ROWS = 20  # in metrics.csv: one an epoch, or this many if that is more
 BANK_SHARE = 0.5  # of a timed run, at most
 CLOSING_PASSES, CLOSING_SECONDS = 2.2, 10  # kept back in a timed run: the last validation, the report's own, its plots
+EXPORT_SECONDS = 5  # likewise
 
 
 @contextmanager
@@ -140,7 +141,8 @@ class Training:
         if not self.train.minutes:
             return self._done_at(record.seen)
         budget = self.train.minutes * 60
-        left = budget - min(CLOSING_PASSES * self._validation_seconds + CLOSING_SECONDS, budget / 2) - record.seconds
+        closing = CLOSING_PASSES * self._validation_seconds + CLOSING_SECONDS + EXPORT_SECONDS * self.train.export
+        left = budget - min(closing, budget / 2) - record.seconds
         return 1 if now - record.seconds >= left else record.done + (1 - record.done) * (now - record.seconds) / left
 
     def _validate(self) -> dict[str, float]:

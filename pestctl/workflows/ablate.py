@@ -8,7 +8,7 @@ from pestctl import runs
 from pestctl.errors import PestError
 from pestctl.files import safe_name
 from pestctl.inference.hardware import Hardware, choose_hardware
-from pestctl.recipe import Recipe, load_recipe
+from pestctl.recipe import SOURCE_KEYS, Recipe, load_recipe
 from pestctl.terminal import duration, say, track
 from pestctl.training.setup import estimate_seconds, require_weights
 from pestctl.workflows.evaluate import evaluate_results
@@ -20,8 +20,6 @@ from pestctl.workflows.studies.plan import Run, plan_runs
 from pestctl.workflows.studies.recipes import variant_recipes
 from pestctl.workflows.studies.rows import study_rows
 from pestctl.workflows.studies.study import Overrides, Scale, Study, load_study
-
-_OF_ONE_DATA_SET = ("data.path", "data.classes", "data.encoding", "data.val_is_test")
 
 
 def ablate(
@@ -89,9 +87,9 @@ def _with_data(recipes: dict[str, Recipe]) -> dict[str, Recipe]:
         return recipes
     if (run := runs.newest_run()) is None:
         raise PestError("Say what to run the study on: pass --data DIR.", usage=True)
-    settings = load_recipe(str(run / runs.RECIPE)).flat()
-    say(f"Using the data of the newest run, {run}: {settings['data.path']}")
-    data = {key: settings[key] for key in _OF_ONE_DATA_SET if settings[key]}
+    settings = load_recipe(str(run / runs.RECIPE)).data
+    say(f"Using the data of the newest run, {run}: {settings.path}")
+    data = {f"data.{key}": value for key in SOURCE_KEYS if (value := getattr(settings, key))}
     return {name: recipe if recipe.data.path else recipe.changed(data) for name, recipe in recipes.items()}
 
 

@@ -7,16 +7,15 @@ from typing import Any
 import numpy as np
 
 from pestctl import runs
-from pestctl.checkpoint import read_checkpoint
+from pestctl.card import read_card
 from pestctl.data.reading import read_data
 from pestctl.errors import PestError
-from pestctl.recipe import TASK_RECIPES, DataSettings, Recipe, load_recipe
+from pestctl.recipe import SOURCE_KEYS, TASK_RECIPES, DataSettings, Recipe, load_recipe
 from pestctl.structures import box_areas
 from pestctl.terminal import say
 from pestctl.training.setup import OFFICIAL_SUFFIXES
 
 SMALL_OBJECT = 0.08  # of the photo's longer side: about one patch of the `photos` model
-_OF_ONE_DATA_SET = ("path", "classes", "encoding", "all_classes", "negatives", "val_is_test")
 
 
 def run_to_resume(out: Path | None) -> Path:
@@ -32,8 +31,6 @@ def run_to_resume(out: Path | None) -> Path:
 
 
 def choose_recipe(source: str | None, overrides: Mapping[str, Any], resumed: Path | None) -> Recipe:
-    if "train.epochs" in overrides:  # asking for epochs takes a timed recipe off the clock
-        overrides = {"train.minutes": None, **overrides}
     if source:
         return load_recipe(source).changed(overrides)
     if resumed and (resumed / runs.RECIPE).is_file():
@@ -50,7 +47,7 @@ def _recipe_of(weights: str) -> Recipe:
     path = runs.find_model(weights)
     if path.suffix in OFFICIAL_SUFFIXES:
         raise PestError(f"Name the recipe that {path} is for, such as paper/yolox-s or paper/clt-yolox.", usage=True)
-    earlier = read_checkpoint(path, card_only=True).card.recipe
+    earlier = read_card(path).recipe
     say(f"Training {earlier.model.name}, the model of {weights}.")
     if earlier.model.name in TASK_RECIPES:
         sizes = {
@@ -59,7 +56,8 @@ def _recipe_of(weights: str) -> Recipe:
             "data.object_size": earlier.data.object_size,
         }
         return load_recipe(TASK_RECIPES[earlier.model.name]).model_copy(update={"model": earlier.model}).changed(sizes)
-    return earlier.changed({f"data.{key}": DataSettings.model_fields[key].default for key in _OF_ONE_DATA_SET})
+    of_earlier_data = (*SOURCE_KEYS, "all_classes", "negatives")
+    return earlier.changed({f"data.{key}": DataSettings.model_fields[key].default for key in of_earlier_data})
 
 
 def _recipe_for(data: DataSettings) -> Recipe:

@@ -13,7 +13,7 @@ from pestctl.card import SYNTHETIC_NOTICE
 from pestctl.data.coco_results import read_results
 from pestctl.errors import PestError
 from pestctl.inference.loading import load
-from pestctl.inference.predictor import Predictor
+from pestctl.inference.predictor import Predictor, check_threshold
 from pestctl.metrics.average_precision import COCO_CAP
 from pestctl.metrics.negatives import check_negatives, pest_free_photos
 from pestctl.metrics.scores import Scores, score
@@ -49,8 +49,7 @@ def evaluate(
     encoding: str | None = None,
 ) -> dict[str, Any]:
     """Score `model` or `results`. The report goes to `out`, a folder or an .html file; by default, to runs/eval."""
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise PestError(f"--threshold cannot be {threshold:g}. Give a number from 0 to 1.", usage=True)
+    check_threshold(threshold)
     if out and not report:
         raise PestError("--out says where the report goes, so it does not go with --no-report.", usage=True)
     page = report_path(out, overwrite) if report else None
@@ -62,13 +61,13 @@ def evaluate(
         dataset = read_as_split(data, classes, encoding)
         return evaluate_results(results, dataset, choose_split(dataset, split), page, threshold)
 
-    file = runs.find_model(model)
+    model = runs.named_or_newest(model)
     pest_free = pest_free_photos(negatives) if negatives else []
-    predictor = load(file, device, precision)
+    predictor = load(model, device, precision)
     predictor.threshold = predictor.threshold if threshold is None else threshold
     dataset, is_own, notes = data_for_model(predictor.card, data, classes, encoding)
     return evaluate_predictor(
-        predictor, dataset, choose_split(dataset, split), page, file, is_own=is_own, notes=notes, negatives=pest_free
+        predictor, dataset, choose_split(dataset, split), page, model, is_own=is_own, notes=notes, negatives=pest_free
     )
 
 
@@ -77,7 +76,7 @@ def evaluate_predictor(
     dataset: DataSet,
     split: str,
     report: Path | None = None,
-    run: Path | None = None,
+    run: str | Path | None = None,
     *,
     is_own: bool = True,
     notes: Sequence[str] = (),
@@ -111,7 +110,7 @@ def evaluate_predictor(
         "report": str(report) if report else None,
     }
     if report:
-        result["cost"] = measure_cost(predictor, file, paths) if file else None
+        result["cost"] = measure_cost(predictor, run, paths) if run else None
         write_page(report, result, scores, dataset, card.recipe, file, alarms.best_boxes)
     return result
 

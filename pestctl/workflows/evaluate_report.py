@@ -9,6 +9,7 @@ from pestctl import runs
 from pestctl.data.prepare import fingerprint
 from pestctl.errors import PestError
 from pestctl.files import choose_output
+from pestctl.inference.loading import file_to_run
 from pestctl.inference.predictor import Predictor
 from pestctl.metrics.scores import Scores
 from pestctl.recipe import Recipe
@@ -32,10 +33,11 @@ def device_of(predictor: Predictor) -> str:
     return str(hardware.device) if hardware else "cpu"
 
 
-def measure_cost(predictor: Predictor, file: Path, paths: Sequence[Path]) -> dict[str, Any]:
+def measure_cost(predictor: Predictor, model: str | Path, paths: Sequence[Path]) -> dict[str, Any]:
     """The row of `profile`, on a few of the photos."""
     photos = paths[:: max(1, len(paths) // COST_PHOTOS)][:COST_PHOTOS]
     device, precision = device_of(predictor), predictor.backend.precision
+    file = file_to_run(model, device, precision)
     table = profile([str(file.absolute())], device=device, precision=precision, photos=photos, seconds=COST_SECONDS)
     return table["models"][0]
 

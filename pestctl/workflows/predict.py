@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from pestctl import __version__, runs
-from pestctl.card import SYNTHETIC_NOTICE
+from pestctl.card import SYNTHETIC_NOTICE, read_card
 from pestctl.errors import PestError
 from pestctl.files import choose_output, write_text
 from pestctl.images import ImageError, find_images
 from pestctl.inference.loading import load
 from pestctl.inference.nms import one_per_insect
-from pestctl.inference.predictor import Result
+from pestctl.inference.predictor import Result, check_threshold
 from pestctl.terminal import say, track
 from pestctl.workflows import predict_outputs as outputs
 
@@ -36,8 +36,7 @@ def predict(
     list_images: bool = True,
 ) -> dict[str, Any]:
     """Write the results to `out`. Without `list_images`, no detection is kept in memory and "images" is empty."""
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise PestError(f"--threshold {threshold:g} is not a score from 0 to 1. For 40%, write 0.4.", usage=True)
+    check_threshold(threshold)
     photos, failures = _find_photos([Path(source) for source in sources])
     out = choose_output(out, DEFAULT_OUT, overwrite)
     model = _newest_real_run() if model is None else model
@@ -103,11 +102,9 @@ def _find_photos(sources: Sequence[Path]) -> tuple[list[Path], list[ImageError]]
 
 def _newest_real_run() -> Path | None:
     """None when there is no run at all, which `load` explains."""
-    from pestctl.checkpoint import read_checkpoint
-
     finished = runs.finished_runs()
     for run in finished:
-        if not read_checkpoint(run / runs.BEST, card_only=True).card.synthetic:
+        if not read_card(run / runs.BEST).synthetic:
             say(f"Using the newest run that was trained on real photos, {run}")
             return run
     if finished:

@@ -10,12 +10,12 @@ from pestctl.card import Card
 from pestctl.errors import PestError, suggestion
 from pestctl.images import Photo, find_images, read_image, resize
 from pestctl.inference.framing import frames
-from pestctl.inference.loading import is_exported, require_torch
+from pestctl.inference.loading import file_to_run, is_exported, require_torch
 from pestctl.inference.predictor import Predictor
 from pestctl.inference.probes import noise, own_photos
 from pestctl.metrics.cost import average_work, latency
 from pestctl.recipe import TASK_RECIPES, Recipe, load_recipe, shipped_names
-from pestctl.runs import bundled_names, find_model, newest_run
+from pestctl.runs import bundled_names, newest_run
 from pestctl.terminal import progress, say
 
 PAPERS_MODELS = (
@@ -68,7 +68,7 @@ def profile(
     if not models and (run := newest_run()):
         say(f"Starting with the newest run, {run}")
         models = [str(run), *PAPERS_MODELS]
-    sources = [(str(model), _locate(str(model))) for model in models or PAPERS_MODELS]
+    sources = [(str(model), _locate(str(model), device, precision)) for model in models or PAPERS_MODELS]
     settings = _Settings(size, classes or PAPERS_CLASSES, photos, device, precision, force_sparse, ratio, seconds)
     rows = []
     with progress("Profiling") as update:
@@ -79,14 +79,14 @@ def profile(
     return {"models": rows}
 
 
-def _locate(model: str) -> Path | None:
+def _locate(model: str, device: str, precision: str) -> Path | None:
     """The model's file, or None for a registry name."""
     if model in registry.MODELS:
         return None
     if not Path(model).exists() and Path(model).name == model and model not in bundled_names():
         hint = suggestion(model, [*registry.MODELS, *bundled_names()])
         raise PestError(f'"{model}" is neither a file, a run nor a model\'s name. {hint}', usage=True)
-    return find_model(model)
+    return file_to_run(model, device, precision)
 
 
 def untrained(name: str, classes: int) -> tuple[Any, Card]:

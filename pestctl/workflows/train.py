@@ -16,7 +16,7 @@ from pestctl.data.prepare import fingerprint
 from pestctl.errors import PestError
 from pestctl.files import choose_output, is_taken, safe_name, write_text
 from pestctl.inference.hardware import Hardware, choose_hardware
-from pestctl.inference.loading import load
+from pestctl.inference.loading import load, missing_packages
 from pestctl.recipe import Recipe, load_recipe
 from pestctl.terminal import say
 from pestctl.training import processes
@@ -25,9 +25,10 @@ from pestctl.training.loop import RECORD_KEY, Training
 from pestctl.training.record import Record
 from pestctl.training.setup import initialise, new_detector, plan_data, require_weights
 from pestctl.workflows.evaluate import evaluate_predictor
+from pestctl.workflows.export import export
 
 # These may change on resuming. The data may move, since its content is compared.
-_FREE_KEYS = {"data.path", "data.classes", "data.negatives", "train.workers"}
+_FREE_KEYS = {"data.path", "data.classes", "data.negatives", "train.export", "train.workers"}
 
 
 def train(
@@ -49,10 +50,8 @@ def train(
         training = _set_up(run, recipe, hardware, resume, started)
         resumed_from = training.record.step
         if processes.rank() == 0:
-            for name in (
-                () if resumed_from else runs.FILES
-            ):  # an overwritten run goes only now that the new one can start
-                (run / name).unlink(missing_ok=True)
+            if not resumed_from:  # an overwritten run goes only now that the new one can start
+                runs.clear(run)
             write_text(run / runs.RECIPE, training.card.recipe.to_yaml())
         training.fit()
         if processes.rank() > 0:
@@ -125,6 +124,8 @@ def _set_up(run: Path, recipe: Recipe, hardware: Hardware, resume: bool, started
 
 def _finish(training: Training, resumed_from: int) -> dict[str, Any]:
     run, record, hardware = training.run, training.record, training.learner.hardware
+    if training.train.export:
+        _store_graph(run)
     best = load(run, str(hardware.device), hardware.precision)
     val = evaluate_predictor(best, training.data, "val", report=run / runs.REPORT, run=run)
     summary = {
@@ -139,6 +140,17 @@ def _finish(training: Training, resumed_from: int) -> dict[str, Any]:
     }
     write_text(run / runs.SUMMARY, json.dumps(summary, indent=2, default=str))
     return summary
+
+
+def _store_graph(run: Path) -> None:
+    """The run is whole without it, so a failure costs speed and not the training."""
+    if missing_packages("onnx", "onnxruntime"):
+        say('This model predicts faster if it is trained with the ONNX extra: pip install "pestctl[onnx]"')
+        return
+    try:
+        export(run, runs.graph_path(run), overwrite=True)
+    except PestError as error:
+        say(f"The run keeps no ONNX graph, and predicts with its checkpoint. {error}")
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from pestctl.card import Card
 from pestctl.images import ImageError
 from pestctl.inference import framing
 from pestctl.inference.nms import one_per_insect, suppress, vote
-from pestctl.inference.predictor import Predictor
+from pestctl.inference.predictor import Lanes, Predictor
 from pestctl.recipe import Recipe
 
 
@@ -30,8 +30,8 @@ class WhiteSpots:
         return boxes, np.full(len(boxes), 0.9, np.float32), np.zeros(len(boxes), np.int64), owners
 
 
-def predictor(**data):
-    return Predictor(WhiteSpots(), Card(recipe=Recipe(model={"name": "spots"}, data=data), classes=("spot",)))
+def predictor(lanes=None, **data):
+    return Predictor(WhiteSpots(), Card(recipe=Recipe(model={"name": "spots"}, data=data), classes=("spot",)), lanes)
 
 
 def photo_with(boxes, width, height):
@@ -66,16 +66,32 @@ def test_tiles_count_each_insect_once(width, height, shift, side):
     assert sorted(map(tuple, found.boxes.tolist())) == boxes
 
 
-def test_a_stream_keeps_its_order_and_goes_on_after_a_bad_file():
+@pytest.mark.parametrize("lanes", [None, Lanes(3, WhiteSpots)])
+def test_a_stream_keeps_its_order_and_goes_on_after_a_bad_file(lanes):
     paths = [Path(f"{number}.png") for number in range(30)]
     for number, path in enumerate(paths):
         Image.fromarray(photo_with([(number, 5, number + 20, 30)], 128, 64 + 32 * (number % 3))).save(path)
     paths[0].write_bytes(b"")
     paths[7].unlink()
-    results = list(predictor(size=128).stream(paths, 0.5))
+    results = list(predictor(lanes, size=128).stream(paths, 0.5))
     assert [result.path for result in results] == paths
     lefts = [None if isinstance(result, ImageError) else result.found.boxes[0, 0] for result in results]
     assert lefts == [None if number in (0, 7) else number for number in range(30)]
+
+
+@pytest.mark.parametrize(("photos", "size", "in_lanes"), [(4, 64, 0), (9, 64, 5), (9, 1024, 0)])
+def test_only_many_small_photos_run_side_by_side(photos, size, in_lanes):
+    calls = []
+
+    class Counted(WhiteSpots):
+        def __call__(self, images, floor):
+            calls.append(len(images))
+            return super().__call__(images, floor)
+
+    Image.fromarray(photo_with([(5, 5, 30, 30)], 64, 64)).save("spot.png")
+    results = predictor(Lanes(2, Counted), size=size).stream([Path("spot.png")] * photos, 0.5)
+    assert [len(result.found) for result in results] == [1] * photos
+    assert calls == [1] * in_lanes
 
 
 def test_one_insect_of_two_species_counts_once():

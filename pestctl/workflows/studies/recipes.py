@@ -30,8 +30,7 @@ def variant_recipes(study: Study, scale: Scale, overrides: Overrides, base: Reci
     for name, start in starts.items():
         foreign = set().union(*options.values()) - options[name]
         changes = {key: value for key, value in shared.items() if key not in foreign} | trained[name]
-        if "train.epochs" in changes:
-            changes = {"train.minutes": None} | changes
+        changes["train.export"] = False  # every row is scored and timed by the same back end
         recipes[name] = start.changed(changes, f'{study.name}, variant "{name}"').resolved()
     return recipes
 
@@ -72,4 +71,4 @@ def _own_recipe(model: str, scale: Scale, earlier: Iterable[Recipe]) -> Recipe:
     else:
         raise PestError(f'There is no recipe {scale}/{model}. Give the study a "recipe" to start from.', usage=True)
     first = first or recipe
-    return recipe.changed({"data": first.data.model_dump(), "train.epochs": first.train.epochs, "train.minutes": None})
+    return recipe.changed({"data": first.data.model_dump(), "train.epochs": first.train.epochs})
