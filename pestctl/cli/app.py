@@ -1,5 +1,7 @@
 """The command line: which commands there are, and how a failure becomes a message and an exit status."""
 
+import atexit
+import gc
 import io
 import json
 import sys
@@ -46,8 +48,16 @@ def _fail(message: str, status: int, as_json: bool) -> NoReturn:
     sys.exit(status)
 
 
+def _collect_less_garbage() -> None:
+    """Python would search torch's objects again and again while importing it, and once more at exit."""
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Left to read the real command line, typer also expands wildcards on Windows."""
+    if arguments is None:  # the process is ours
+        _collect_less_garbage()
     as_json = "--json" in (sys.argv if arguments is None else arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe cannot encode every class name
         sys.stdout.reconfigure(errors="backslashreplace")
