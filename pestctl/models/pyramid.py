@@ -87,13 +87,14 @@ class PyramidDetector(Detector):
         """The head's rows for `pick`, in a detector that reads nothing else of the pyramid.
 
         The finest level's smoother is most of an FPN's arithmetic, and a sparse head needs little of its output.
+        On a GPU, listing that part would make the host wait twice more.
         """
         neck, head = self.neck, self.head
         if not isinstance(head, SparseHead):
             levels, grid = self.pyramid(images)
             return head.rows(levels, grid), grid
         smoother: Any = None
-        if type(neck) is FPN and len(neck.smoothers) > 1 and head.takes_smoother:
+        if images.is_cpu and type(neck) is FPN and len(neck.smoothers) > 1 and head.takes_smoother:
             levels, smoother = neck(self.backbone(images), smooth_finest=False), neck.smoothers[0]
             grid = Grid(levels, self.strides)
         else:
