@@ -32,6 +32,7 @@ def parser(description, repeats=3, count=3):
     parser.add_argument("--photos", nargs="+", choices=FOLDERS, default=list(FOLDERS))
     parser.add_argument("--count", type=int, default=count, help="photos of each kind")
     parser.add_argument("--repeats", type=int, default=repeats)
+    parser.add_argument("--no-skips", action="store_true", help="run every branch, whatever the scores")
     return parser
 
 
@@ -66,11 +67,11 @@ def detector_and_card(model):
     return detector.eval(), card
 
 
-def predictors(detector, card):
-    return {
-        precision: Predictor(TorchBackend(detector, choose_hardware("cpu", precision)), card)
-        for precision in precisions()
-    }
+def predictors(detector, card, no_skips):
+    backends = {precision: TorchBackend(detector, choose_hardware("cpu", precision)) for precision in precisions()}
+    for backend in backends.values():
+        backend.detector.skips_background = not no_skips
+    return {precision: Predictor(backend, card) for precision, backend in backends.items()}
 
 
 def _seconds(call, inputs):

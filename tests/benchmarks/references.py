@@ -52,7 +52,7 @@ def main():
     build_peer, default_models = PEERS[options.peer]
     ours = {}
     for model in options.models or default_models:
-        for precision, predictor in harness.predictors(*harness.detector_and_card(model)).items():
+        for precision, predictor in harness.predictors(*harness.detector_and_card(model), options.no_skips).items():
             ours[f"{model}, {precision}"] = predictor
     decoded = {f"{kind} photos": [read_image(path).pixels for path in paths] for kind, paths in kinds.items()}
     squares = [resize(pixels, SIZE, SIZE) for pixels in next(iter(decoded.values()))]

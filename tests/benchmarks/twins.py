@@ -30,7 +30,9 @@ def main():
     forms = []
     for name in (options.model, options.twin):
         model = harness.detector_and_card(name)
-        forms.append(harness.predictors(*model) | ({} if options.no_export else {"ONNX": exported(*model)}))
+        forms.append(
+            harness.predictors(*model, options.no_skips) | ({} if options.no_export else {"ONNX": exported(*model)})
+        )
     for form in forms[0]:
         for kind, paths in kinds.items():
             ours, twin = {options.model: forms[0][form]}, {options.twin: forms[1][form]}

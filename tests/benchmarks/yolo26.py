@@ -17,7 +17,9 @@ import numpy as np
 import torch
 
 from pestctl.images import image_size
+from pestctl.inference.loading import load
 from pestctl.inference.onnx_backend import open_session
+from pestctl.runs import stored_graph
 from tests.benchmarks import harness
 from tests.benchmarks.twins import exported
 
@@ -51,7 +53,11 @@ def main():
         sys.exit("Set YOLO_OFFLINE=true, and run this under `unshare -n`.")
     kinds = {kind: harness.photos(kind, options.count) for kind in options.photos}
     detector, card = harness.detector_and_card(options.model)
-    forms = harness.predictors(detector, card) | {"ONNX": exported(detector, card)}
+    forms = {f"checkpoint, {name}": one for name, one in harness.predictors(detector, card, options.no_skips).items()}
+    if stored_graph(Path(options.model)):
+        forms["as loaded"] = load(options.model)
+    else:
+        forms["exported"] = exported(detector, card)
     ours = {f"{options.model}, {form}": predictor for form, predictor in forms.items()}
     for kind, paths in kinds.items():
         data = card.recipe.data
