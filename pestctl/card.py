@@ -27,7 +27,8 @@ class Card(Settings):
     data: dict[str, str] = Field(default_factory=dict)  # fingerprint of each split, to recognise the data after a move
 
     def to_metadata(self) -> dict[str, str]:
-        return {_KEY: self.model_dump_json()}
+        # train.export is about the run folder, not the weights, and is no key of format 1.
+        return {_KEY: self.model_dump_json(exclude={"recipe": {"train": {"export"}}})}
 
     @staticmethod
     def from_metadata(metadata: Mapping[str, str] | None, path: Path) -> "Card":

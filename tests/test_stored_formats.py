@@ -8,8 +8,10 @@ import pytest
 from PIL import Image, ImageOps
 
 import pestctl
+from pestctl.card import FORMAT_VERSION, Card
 from pestctl.checkpoint import read_checkpoint
 from pestctl.recipe import load_recipe
+from pestctl.schema import flatten
 from pestctl.training.loop import RECORD_KEY
 from pestctl.training.record import Record
 
@@ -33,6 +35,13 @@ def test_a_stored_run_can_be_resumed(folder):
     assert Record.model_validate_json(last.metadata[RECORD_KEY]).step > 0
 
 
+def test_a_new_key_needs_a_new_format():
+    stored = read_checkpoint(FORMATS[-1] / "model.safetensors").metadata
+    written = Card.from_metadata(stored, Path()).to_metadata()
+    assert FORMATS[-1].name == f"format-{FORMAT_VERSION}"
+    assert flatten(json.loads(written["pestctl"])).keys() == flatten(json.loads(stored["pestctl"])).keys()
+
+
 @pytest.mark.parametrize("name", ["model.safetensors", "model.onnx"])
 def test_photos_in_a_batch_keep_their_own_boxes(name):
     photo = Image.open(FORMATS[0] / "photo.png")
@@ -40,5 +49,6 @@ def test_photos_in_a_batch_keep_their_own_boxes(name):
     Image.new("RGB", photo.size, "green").save(paths[0])
     ImageOps.mirror(photo).save(paths[2])
     detector = pestctl.load(FORMATS[0] / name, "cpu")
+    paths *= 3  # enough for an exported file to run them side by side
     for together, path in zip(detector.detect_all(paths), paths, strict=True):
         np.testing.assert_allclose(together.boxes, next(detector.detect_all([path])).boxes, atol=0.01)
