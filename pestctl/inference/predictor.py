@@ -70,7 +70,7 @@ class Predictor:
     def stream(self, paths: Iterable[Path], floor: float) -> Iterator[Result | ImageError]:
         """Per-class detections from `floor` up, in order and in constant memory. Decoding overlaps inference."""
         waiting: list[_Prepared] = []
-        pixels, threads = 0, max(2, self._lanes.threads if self._lanes else 0)
+        pixels, threads = 0, self._lanes.threads if self._lanes else 2
         for prepared in read_ahead(self._jobs(paths, floor), _pixels_of, threads):
             waiting.append(prepared)
             pixels += _pixels_of(prepared) or 1024
