@@ -21,7 +21,7 @@ PRODUCTS = {"convolution", "conv2d", "linear", "matmul", "mm", "addmm", "bmm", "
 
 
 class Emulated(TorchDispatchMode):
-    """torch's own fallback gives the same numbers, tens of times more slowly."""
+    """Runs bf16 products on the fp32 kernels, since this processor has no fast ones for bf16."""
 
     def __torch_dispatch__(self, func, _, args=(), kwargs=None):
         if func.overloadpacket.__name__ not in PRODUCTS or args[0].dtype != torch.bfloat16:
