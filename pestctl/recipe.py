@@ -135,6 +135,7 @@ class TrainSettings(Settings):
     rebalance: Share = 0  # repeat photos of classes rarer than this share (LVIS repeat factors)
     views: NonNegativeInt = 0  # when set: run the fixed backbone on this many views a photo, once, and train on those
     validations: PositiveInt = 4  # spread evenly over the schedule
+    patience: NonNegativeInt = 4  # a timed run ends early after this many validations with no gain; 0: never
     examples: bool = False  # keep the training crops' embeddings, to name by them and to say "unknown"
     export: bool = True  # keep an ONNX graph in the run, which predicts with it where that is faster
     workers: NonNegativeInt | None = None  # loader threads; unset, by device and core count

@@ -10,7 +10,10 @@ from typing import Any
 from pestctl.recipe import DataSettings, InputSettings
 
 # By section of the recipe.
-EARLIER_SETTINGS: dict[str, dict[str, Any]] = {"data": {"val_every_class": False}, "train": {"export": False}}
+EARLIER_SETTINGS: dict[str, dict[str, Any]] = {
+    "data": {"val_every_class": False},
+    "train": {"export": False, "patience": 0},
+}
 # By an option that marks a family of models, so that plugins built on the family are covered too.
 EARLIER_MODEL_OPTIONS: dict[str, dict[str, Any]] = {
     "fusion": {

@@ -9,6 +9,7 @@ from pestctl.recipe import Recipe
 
 CLASSES = ("aphid", "beetle", "moth")
 NAMES = list(registry.MODELS)
+SAME_AS_YOLOX_S = {"yolox-tiny", "yolox-m", "yolox-l", "yolox-x"}  # once made tiny
 
 
 def tiny_options(name):

@@ -90,7 +90,7 @@ class Detector(nn.Module, ABC):
         """A frozen BatchNorm holds its statistics too."""
         super().train(mode)
         for module in self.modules():
-            if isinstance(module, nn.BatchNorm2d) and not module.weight.requires_grad:
+            if isinstance(module, nn.BatchNorm2d | nn.SyncBatchNorm) and not module.weight.requires_grad:
                 module.eval()
         return self
 

@@ -1,6 +1,7 @@
 """The positions of a feature pyramid as one flat list: level after level, row after row."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import torch
@@ -35,6 +36,20 @@ class ActiveCounts(NamedTuple):
     counts: Tensor  # [2, L] for each level, over the batch: the positions scored, and all positions
 
 
+def _position_table(shapes: Sequence[tuple[int, int]], strides: Sequence[int], device: torch.device) -> Tensor:
+    """[P, 6]: each position's column and row, and its level's width, height, number and stride."""
+    parts = []
+    for level, ((height, width), stride) in enumerate(zip(shapes, strides, strict=True)):
+        place = torch.arange(height * width, device=device)
+        one = torch.ones_like(place)
+        parts.append(torch.stack([place % width, place // width, one * width, one * height, one * level, one * stride]))
+    return torch.cat(parts, 1).T
+
+
+# Out of inference mode, so that training may use a table that a prediction made.
+_kept_table = lru_cache(16)(torch.inference_mode(False)(_position_table))
+
+
 class Grid:
     """Where each of the P positions lies."""
 
@@ -42,14 +57,9 @@ class Grid:
         self.shapes = [(level.shape[2], level.shape[3]) for level in levels]
         self.counts = [height * width for height, width in self.shapes]
         self.level_strides = tuple(strides)
-        parts = []
-        for level, ((height, width), stride) in enumerate(zip(self.shapes, strides, strict=True)):
-            place = torch.arange(height * width, device=levels[0].device)
-            one = torch.ones_like(place)
-            parts.append(
-                torch.stack([place % width, place // width, one * width, one * height, one * level, one * stride])
-            )
-        table = torch.cat(parts, 1).T
+        layout = tuple(self.shapes), self.level_strides, levels[0].device
+        is_traced = torch.jit.is_tracing() or torch.compiler.is_compiling()  # sizes are then symbols
+        table = _position_table(*layout) if is_traced else _kept_table(*layout)
         self.cells = table[:, 0:2]  # [P, 2] column and row
         self.sizes = table[:, 2:4]  # [P, 2] width and height of the position's level
         self.levels = table[:, 4]  # [P]

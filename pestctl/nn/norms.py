@@ -1,9 +1,9 @@
 """The normalisation layers of a tower. Each is told the pyramid level, since all levels share the tower."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor, distributed, nn
 from torch.nn import functional as F
 
 Norm = Literal["none", "group", "batch"]
@@ -53,15 +53,30 @@ class LevelNorm(nn.ModuleList):
         """Each level's mean and variance [L, C], which also move the running ones. Under two rows, those stand in."""
         with torch.autocast(rows.device.type, enabled=False):
             members = (torch.arange(len(self), device=rows.device)[:, None] == levels).float() * counted  # [L, N]
-            count, rows = members.sum(1, keepdim=True), rows.float()
-            mean = members @ rows / count.clamp(min=1)
-            variance = members @ (rows - mean.index_select(0, levels)).square() / count.clamp(min=1)
+            count, rows = self._pooled(members.sum(1, keepdim=True)), rows.float()
+            mean = self._pooled(members @ rows) / count.clamp(min=1)
+            variance = self._pooled(members @ (rows - mean.index_select(0, levels)).square()) / count.clamp(min=1)
         statistics = []
         for name, measured in (("running_mean", mean), ("running_var", variance)):
             statistics.append(torch.where(count > 1, measured, self._stacked(name)))
             for norm, value in zip(self, statistics[-1].detach(), strict=True):
                 getattr(norm, name).lerp_(value, norm.momentum)
         return statistics[0], statistics[1]
+
+    def _pooled(self, sums: Tensor) -> Tensor:
+        """Over all processes, if the norms are synchronised."""
+        return _SumOverProcesses.apply(sums) if isinstance(self[0], nn.SyncBatchNorm) else sums
+
+
+class _SumOverProcesses(torch.autograd.Function):
+    @staticmethod
+    def forward(_: Any, values: Tensor) -> Tensor:
+        distributed.all_reduce(total := values.contiguous().clone())
+        return total
+
+    @staticmethod
+    def backward(_: Any, gradient: Tensor) -> Tensor:  # type: ignore[override]
+        return _SumOverProcesses.apply(gradient)
 
 
 def _working_type(rows: Tensor, table: Tensor) -> torch.dtype:

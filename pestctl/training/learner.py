@@ -5,8 +5,10 @@ import gc
 import math
 from collections import defaultdict
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import torch
+from timm.layers import convert_sync_batchnorm
 from torch import Tensor, nn
 
 from pestctl.errors import PestError
@@ -31,6 +33,16 @@ class _Loss(nn.Module):
         return dict(terms), figures_of(terms)
 
 
+class _Unread(NamedTuple):
+    """What a step has left on the device."""
+
+    number: int
+    lr: float
+    terms: list[str]
+    figures: list[str]
+    values: Tensor  # the gradient's norm, the terms, then the figures
+
+
 def _make_optimizer(detector: Detector, train: TrainSettings) -> torch.optim.Optimizer:
     in_backbone = set(detector.backbone.parameters())
     kinds = defaultdict(list)
@@ -52,6 +64,8 @@ class Learner:
         self.detector = detector.to(hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.ema = copy.deepcopy(detector).eval().requires_grad_(False)
         reroute_convolutions(self.detector, hardware)
+        if processes.count() > 1 and hardware.device.type == "cuda":  # torch has SyncBatchNorm for GPUs only
+            convert_sync_batchnorm(self.detector)
         self.optimizer = _make_optimizer(detector, train)
         self.scaler = torch.GradScaler(hardware.device.type, enabled=hardware.precision == "fp16")
         self._freezable = [parameter for parameter in detector.backbone.parameters() if parameter.requires_grad]
@@ -60,6 +74,7 @@ class Learner:
         self._moving = [name for name, tensor in live.items() if tensor.is_floating_point() and name not in fixed]
         self._live, self._averaged = [live[name] for name in self._moving], [averaged[name] for name in self._moving]
         self._frozen: bool | None = None
+        self._unread: list[_Unread] = []
 
     def _set_frozen(self, frozen: bool) -> None:
         for parameter in self._freezable:
@@ -75,8 +90,8 @@ class Learner:
         if processes.count() > 1:
             gc.collect()
 
-    def step(self, batch: Batch | Replay, number: int, lr: float, frozen: bool) -> dict[str, float]:
-        """Take training step `number`, and return what to log: the loss, its terms and the detector's own figures."""
+    def step(self, batch: Batch | Replay, number: int, lr: float, frozen: bool) -> None:
+        """Take training step `number`, without waiting for the device."""
         batch, features = batch if isinstance(batch, Replay) else (batch, ())
         if frozen != self._frozen:
             self._set_frozen(frozen)
@@ -91,14 +106,23 @@ class Learner:
         self.scaler.unscale_(self.optimizer)
         parameters = [parameter for group in self.optimizer.param_groups for parameter in group["params"]]
         norm = nn.utils.clip_grad_norm_(parameters, self.train.clip or math.inf)
-        gradient, *values = torch.stack([norm, *losses.detach(), *figures.values()]).tolist()  # one wait for the device
-        named, logged = dict(zip(terms, values, strict=False)), dict(zip(figures, values[len(terms) :], strict=True))
-        # In fp16 the scaler expects overflowing gradients, and skips those steps.
-        _require_finite(named if self.scaler.is_enabled() else named | {"gradient of the": gradient}, number)
+        values = torch.stack([norm, *losses.detach(), *figures.values()]).detach()
+        self._unread.append(_Unread(number, lr, list(terms), list(figures), values))
         self.scaler.step(self.optimizer)
         self.scaler.update()
         self._update_ema(number + 1)
-        return {"loss": sum(named.values())} | {f"loss_{name}": value for name, value in named.items()} | logged
+
+    def read_figures(self) -> list[dict[str, float]]:
+        """For each step since the last call: its rate, its loss, the terms of that, and the detector's own figures."""
+        steps, self._unread, logged = self._unread, [], []
+        for step in steps:
+            gradient, *values = step.values.tolist()
+            terms = dict(zip(step.terms, values, strict=False))
+            # In fp16 the scaler expects overflowing gradients, and skips those steps.
+            _require_finite(terms if self.scaler.is_enabled() else terms | {"gradient of the": gradient}, step.number)
+            losses = {"loss": sum(terms.values())} | {f"loss_{name}": value for name, value in terms.items()}
+            logged.append({"lr": step.lr} | losses | dict(zip(step.figures, values[len(terms) :], strict=True)))
+        return logged
 
     def _update_ema(self, steps: int) -> None:
         decay = self.train.ema * (1 - math.exp(-5 * steps * (1 - self.train.ema)))  # 0.9999 ramps over 2,000 steps

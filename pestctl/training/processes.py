@@ -45,7 +45,7 @@ def joined(hardware: Hardware) -> Iterator[Hardware]:
         torch.cuda.set_device(hardware.device)
     has_nccl = hardware.device.type == "cuda" and distributed.is_nccl_available()  # Windows has none
     with _stdout_to_stderr():
-        distributed.init_process_group("nccl" if has_nccl else "gloo")
+        distributed.init_process_group("cpu:gloo,cuda:nccl" if has_nccl else "gloo")
     try:
         yield hardware
     finally:
@@ -59,6 +59,14 @@ def gather(value: T) -> list[T]:
     values: list[Any] = [None] * count()
     distributed.all_gather_object(values, value)
     return values
+
+
+def greatest(*values: float) -> list[float]:
+    """Each one's maximum over the processes. It goes through the CPU, so it does not wait for a GPU."""
+    shared = torch.tensor(values, dtype=torch.float64)
+    if count() > 1:
+        distributed.all_reduce(shared, distributed.ReduceOp.MAX)
+    return shared.tolist()
 
 
 def from_first(value: T) -> T:

@@ -21,8 +21,10 @@ class Record(BaseModel):
     sums: dict[str, float] = Field(default_factory=dict)  # of the steps since the last row
     summed: int = 0
 
-    def add_step(self, figures: Mapping[str, float], seen: int, seconds: float) -> None:
+    def add_step(self, seen: int, seconds: float) -> None:
         self.step, self.seen, self.step_seconds = self.step + 1, seen, self.step_seconds + seconds
+
+    def add_figures(self, figures: Mapping[str, float]) -> None:
         self.sums = {name: self.sums.get(name, 0) + value for name, value in figures.items()}
         self.summed += 1
 

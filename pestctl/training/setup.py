@@ -124,7 +124,8 @@ def estimate_seconds(recipe: Recipe, dataset: DataSet, hardware: Hardware) -> fl
     if hardware.device.type == "cpu":  # time per photo hardly depends on the batch there
         phase = phase._replace(batch_size=min(phase.batch_size, max(2, 2**19 // recipe.data.size**2)))
     batch = loader.batch(BatchSpec(0, phase))
-    learner.step(batch, 0, 0, frozen=False)
-    began = time.perf_counter()
-    learner.step(batch, 1, 0, frozen=False)
+    for number in range(2):  # the first warms up
+        began = time.perf_counter()
+        learner.step(batch, number, 0, frozen=False)
+        learner.read_figures()  # waits for a GPU
     return (time.perf_counter() - began) / phase.batch_size * loader.epoch_size * recipe.train.epochs

@@ -36,7 +36,7 @@ from pestctl.workflows.export import graph_to_keep
 from pestctl.yaml_io import dump_yaml, read_yaml
 
 # These may change on resuming. So may the data's places, since its content is compared.
-_FREE_KEYS = {"train.export", "train.workers"}
+_FREE_KEYS = {"train.export", "train.patience", "train.workers"}
 
 
 def train(

@@ -7,10 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.tiny import NAMES, tiny_recipe
+from tests.tiny import NAMES, SAME_AS_YOLOX_S, tiny_recipe
 
 ROOT = Path(__file__).parents[2]
-SAME_AS_YOLOX_S = {"yolox-tiny", "yolox-m", "yolox-l", "yolox-x"}  # once made tiny
 
 
 def torchrun(*arguments):

@@ -3,10 +3,12 @@
 import sys
 
 import torch
+from timm.layers import convert_sync_batchnorm
 from torch import distributed, nn
 
 from pestctl.hardware import choose_hardware
 from pestctl.models.detector import Batch
+from pestctl.nn.norms import make_norm
 from pestctl.nn.sparse import amms
 from pestctl.recipe import TrainSettings
 from pestctl.training import processes
@@ -36,11 +38,23 @@ def gradients(name, batch):
     return torch.cat(steps)
 
 
+def normalised_rows(own):
+    """The outputs for `own` of ten rows, the gradient of those rows, and the running variances."""
+    rows, weights = torch.randn(2, 10, 8, generator=torch.Generator().manual_seed(0))[:, own]
+    norm, levels = make_norm("batch", 8, 2), torch.tensor([0, 0, 0, 1, 0, 1, 0, 1, 0, 0])[own]
+    outputs = (convert_sync_batchnorm(norm) if processes.count() > 1 else norm).on_rows(rows.requires_grad_(), levels)
+    (outputs * weights).sum().backward()
+    return outputs, rows.grad, norm[1].running_var
+
+
 def main(names):
     amms.gumbel_noise = lambda like, printed: torch.zeros_like(like)
     nn.functional.dropout = nn.functional.dropout2d = lambda features, *_: features
     alone = {name: gradients(name, make_batch()) for name in names}
+    outputs, of_rows, variance = normalised_rows(slice(None))
     with processes.joined(choose_hardware("cpu", "fp32")):
+        own = slice(processes.rank(), None, 2)  # the first process has no row of the second level
+        torch.testing.assert_close(normalised_rows(own), (outputs[own], of_rows[own], variance))
         for name in names:
             shared = gradients(name, Batch(*(part[distributed.get_rank() :: 2] for part in make_batch())))
             first, second = processes.gather(shared)

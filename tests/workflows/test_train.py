@@ -15,9 +15,10 @@ import torch
 from pestctl.checkpoint import read_checkpoint
 from pestctl.models.retinanet import RetinaNet
 from pestctl.recipe import load_recipe
-from pestctl.training import bank, loop
+from pestctl.training import bank, loop, pace
 from pestctl.training.choose_recipe import choose_recipe
 from pestctl.training.learner import Learner
+from pestctl.training.validation import Validation
 from pestctl.workflows import train as workflow
 from tests.tiny import save_tiny, tiny_recipe
 
@@ -173,6 +174,19 @@ def test_a_timed_run_follows_the_clock(cli, write_recipe, monkeypatch):
     assert 75 <= result["seconds"] <= 90
     header, *rows = (line.split(",") for line in Path("run/metrics.csv").read_text().splitlines())
     assert float(rows[-1][header.index("lr")]) < 0.05 * max(float(row[header.index("lr")]) for row in rows)
+
+
+@pytest.mark.parametrize(("patience", "ends_early"), [(4, True), (0, False)])
+def test_a_timed_run_winds_down_once_val_has_stopped_improving(cli, write_recipe, monkeypatch, patience, ends_early):
+    write_recipe(**{"train.patience": patience})
+    ticks, aps = itertools.count(step=5.0), itertools.chain([10, 20], itertools.repeat(19))
+    monkeypatch.setattr(loop.Training, "clock", lambda _: next(ticks))
+    monkeypatch.setattr(loop, "validate", lambda *_: Validation(1, next(aps), 50, 0.5, None, {}))
+    monkeypatch.setattr(pace, "GAP_IN_VALIDATIONS", 1)
+    done = cli("train", "recipe.yaml", "--minutes", 20, "--out", "run", "--json")
+    assert (done.json["seconds"] < 0.7 * 20 * 60) == ("stopped improving" in done.err) == ends_early
+    header, *rows = (line.split(",") for line in Path("run/metrics.csv").read_text().splitlines())
+    assert float(rows[-1][header.index("lr")]) < 0.3 * max(float(row[header.index("lr")]) for row in rows)
 
 
 def test_only_a_trained_backbone_is_frozen(cli, write_recipe):

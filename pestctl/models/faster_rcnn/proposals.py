@@ -29,7 +29,7 @@ def propose(logits: Tensor, deltas: Tensor, anchors: Anchors, grid: Grid, per_le
     positions = index // shapes
     boxes = decode_deltas(take_rows(deltas.reshape(images, -1, 4), index), anchors.at(grid, positions, index % shapes))
     extent = grid.sizes[0] * grid.strides[0]
-    boxes = boxes.clamp(min=0).minimum(extent.repeat(2))
+    boxes = boxes.nan_to_num().clamp(min=0).minimum(extent.repeat(2))  # RoIAlign crashes on a diverged model's NaN
 
     image, column = ((logits > ABSENT) & (sides(boxes).amin(2) > 0)).nonzero().unbind(1)
     groups = image * len(grid.counts) + column // per_level

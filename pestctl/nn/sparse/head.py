@@ -1,6 +1,6 @@
 """The ASCBF head: learnt masks choose where the towers and the predictors run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +13,8 @@ from pestctl.nn.sparse.atsm import Threshold
 from pestctl.nn.sparse.masked import MaskedLevel
 from pestctl.nn.sparse.sites import Sites
 from pestctl.nn.sparse.tower import SparseTower
+
+Listing = Callable[[Tensor, Grid], Sites]  # from [B, P] bool
 
 
 class SparseHead(Head):
@@ -38,11 +40,11 @@ class SparseHead(Head):
         """The features [B, P, C] and the masks [B, P, M]."""
         return flatten_levels(levels), self._gates(levels, grid).masks
 
-    def compute(self, scanned: Sequence[Tensor], grid: Grid) -> Computed:
+    def compute(self, scanned: Sequence[Tensor], grid: Grid, listing: Listing = Sites) -> Computed:
         features, masks = scanned
-        (scored, first), *others = self._gathered(features, masks, grid)
+        (scored, first), *others = self._gathered(features, masks, grid, listing)
         # The box mask includes the class mask, so every scored position has a row in the box tower's list.
-        per_tower = [first, *(rows.index_select(0, sites.slots[scored.index] - 1) for sites, rows in others)]
+        per_tower = [first, *(rows.index_select(0, sites.rows_of(scored.index)) for sites, rows in others)]
         active = grid.count_active(scored.positions, scored.batch)
         return Computed(scored.images, scored.positions, *self._logits_and_boxes(per_tower), active)
 
@@ -60,10 +62,12 @@ class SparseHead(Head):
         per_tower = [sites.scatter(rows, tower.inactive_output) for tower, (sites, rows) in gathered]
         return Maps(*self._logits_and_boxes(per_tower), gates)
 
-    def _gathered(self, features: Tensor, masks: Tensor, grid: Grid) -> list[tuple[Sites, Tensor]]:
+    def _gathered(
+        self, features: Tensor, masks: Tensor, grid: Grid, listing: Listing = Sites
+    ) -> list[tuple[Sites, Tensor]]:
         """Each tower's active positions, and its outputs there [N, O]."""
         coarsest = to_map(features[:, -grid.counts[-1] :], *grid.shapes[-1])
-        listed = [Sites(masks[..., index] > 0.5, grid) for index in range(len(self.towers))]
+        listed = [listing(masks[..., index] > 0.5, grid) for index in range(len(self.towers))]
         pairs = zip(self.towers, listed, strict=True)
         return [(sites, tower.sparse(features, coarsest, sites).outputs) for tower, sites in pairs]
 

@@ -24,7 +24,7 @@ class Sites:
         self.batch, self.grid = active.shape[0], grid
         active = active.flatten()
         outside = active.shape[0]  # one extra position stands for the zero padding
-        self.index = active.nonzero()[:, 0]
+        self.index, self.slots = self._list(active)
         self.images, self.positions = self.index // grid.positions, self.index % grid.positions
         self.levels = grid.levels[self.positions]
 
@@ -35,13 +35,22 @@ class Sites:
         inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
         neighbours = torch.where(inside, self.index[:, None] + down * width + across, outside).flatten()
 
-        is_read = neighbours.new_zeros(outside + 1).scatter(0, neighbours, torch.ones_like(neighbours))[:-1] > 0
-        in_halo = is_read & ~active
-        self.halo = in_halo.nonzero()[:, 0]
-        # Layers read a table of one zero row, the active rows, then the halo rows.
-        self.slots = torch.where(active, active.long().cumsum(0), 0)  # [B * P] 1-based among the active rows, else 0
-        table_rows = torch.where(in_halo, in_halo.long().cumsum(0) + self.index.shape[0], self.slots)
+        self.halo, table_rows = self._surround(active, neighbours)
         self._reads = F.pad(table_rows, (0, 1))[neighbours]
+
+    def _list(self, active: Tensor) -> tuple[Tensor, Tensor]:
+        """`index`, and `slots` [B * P]: each position's place among the active rows from 1, or else 0."""
+        return active.nonzero()[:, 0], torch.where(active, active.long().cumsum(0), 0)
+
+    def _surround(self, active: Tensor, neighbours: Tensor) -> tuple[Tensor, Tensor]:
+        """`halo`, and each position's row [B * P] in what layers read: a zero row, the active rows, then the halo."""
+        is_read = neighbours.new_zeros(active.shape[0] + 1).scatter(0, neighbours, torch.ones_like(neighbours))[:-1] > 0
+        in_halo = is_read & ~active
+        return in_halo.nonzero()[:, 0], torch.where(in_halo, in_halo.long().cumsum(0) + self.index.shape[0], self.slots)
+
+    def rows_of(self, index: Tensor) -> Tensor:
+        """Where some of the active positions are among the rows."""
+        return self.slots[index] - 1
 
     def gather(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """[B, P, C] -> the active rows [N, C] and the halo's [Q, C]."""
