@@ -28,6 +28,7 @@ from pestctl.inference.probes import noise
 from pestctl.models.detector import Batch
 from pestctl.nn.sparse.head import SparseHead
 from pestctl.recipe import Recipe
+from tests.benchmarks.harness import captured_backend
 from tests.tiny import tiny_options
 
 CLASSES = 102
@@ -111,16 +112,33 @@ def check_predictor(detector, name, device, size):
     return f"predicts in {predictor.backend.precision}"
 
 
+def check_capture(detector, name, device, size):
+    """Other photos and shapes, in turns, so that a graph that kept its first input or lost its memory shows."""
+    if device == "cpu":
+        return "no capture"
+    hardware = choose_hardware(device, "fp32")
+    plain, captured = TorchBackend(detector, hardware), captured_backend(detector, hardware)
+    for turn in range(12):
+        images = np.roll(images_for(detector, 1 + turn % 2, size), 9 * turn, 2)
+        expected, found = (np.sort(backend(images, 1e-5)[1])[-20:] for backend in (plain, captured))
+        np.testing.assert_allclose(found, expected, atol=1e-3)
+    return "captured equals plain"
+
+
 def time_heads(name, device, size, batches):
     """Milliseconds an image, from pixels in host memory to candidates there."""
     hardware = choose_hardware(device)
     dense, sparse = build(name.removesuffix("-ascbf"), device), build(name, device)
     assume_ratio(sparse, 0.1)
     backends = {"dense": TorchBackend(dense, hardware), "sparse": TorchBackend(sparse, hardware)}
+    if device == "cuda":
+        backends["dense captured"], backends["sparse captured"] = (
+            captured_backend(one, hardware) for one in (dense, sparse)
+        )
     for count in batches:
         images, cells = images_for(dense, count, size), []
         for label, backend in backends.items():
-            for _ in range(5):
+            for _ in range(10):
                 backend(images, 0.5)
             cells.append(f"{label} {1000 * median_seconds(partial(backend, images, 0.5), 0.25) / count:.2f}")
         print(f"{name}, {size} px, {hardware.precision}, batch {count}, ms an image: {', '.join(cells)}", flush=True)
@@ -147,7 +165,7 @@ def main():
         if detector := attempt(failures, f"{name} build", partial(build, name, device)):
             outcomes = [
                 attempt(failures, f"{name} {check.__name__}", partial(check, detector, name, device, checked_size))
-                for check in (check_training, check_sparse, check_predictor)
+                for check in (check_training, check_sparse, check_predictor, check_capture)
             ]
             print(f"{name}: {'; '.join(outcome or 'FAILED' for outcome in outcomes)}", flush=True)
     for name in arguments.names:

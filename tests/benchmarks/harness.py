@@ -9,11 +9,12 @@ from pathlib import Path
 from statistics import median
 from time import perf_counter, sleep
 from typing import NamedTuple
+from unittest.mock import patch
 
 import torch
 
 from pestctl import registry
-from pestctl.backends.torch.backend import TorchBackend
+from pestctl.backends.torch.backend import CAPTURE_SWITCH, TorchBackend
 from pestctl.backends.torch.shortcuts import WindowedClassBranch
 from pestctl.backends.torch.sparsity import assume_ratio
 from pestctl.checkpoint import load_detector
@@ -35,6 +36,7 @@ def parser(description, repeats=3, count=3):
     parser.add_argument("--count", type=int, default=count, help="photos of each kind")
     parser.add_argument("--repeats", type=int, default=repeats)
     parser.add_argument("--no-skips", action="store_true", help="run every branch, whatever the scores")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     keep_freed_memory()  # as the commands do
     return parser
 
@@ -56,9 +58,14 @@ def photos(kind, count):
     return evenly_spaced(paths, count)
 
 
-def precisions():
-    """The default on this processor, then fp32, which the peers use; once only if they are the same."""
-    return list(dict.fromkeys([choose_hardware("cpu").precision, "fp32"]))
+def precisions(device="cpu"):
+    """The device's default, then fp32, which the peers use; once only if they are the same."""
+    return list(dict.fromkeys([choose_hardware(device).precision, "fp32"]))
+
+
+def captured_backend(detector, hardware):
+    with patch.dict(os.environ, {CAPTURE_SWITCH: "1"}):
+        return TorchBackend(detector, hardware)
 
 
 def detector_and_card(model):
@@ -71,8 +78,11 @@ def detector_and_card(model):
     return detector.eval(), card
 
 
-def predictors(detector, card, no_skips):
-    backends = {precision: TorchBackend(detector, choose_hardware("cpu", precision)) for precision in precisions()}
+def predictors(detector, card, options):
+    device, no_skips = options.device, options.no_skips
+    backends = {name: TorchBackend(detector, choose_hardware(device, name)) for name in precisions(device)}
+    if device == "cuda":
+        backends["captured"] = captured_backend(detector, choose_hardware(device))
     for backend in backends.values():
         if no_skips and isinstance(head := getattr(backend.detector, "head", None), WindowedClassBranch):
             backend.detector.head = head.head

@@ -18,23 +18,27 @@ from tests.benchmarks import harness
 SIZE = 640
 
 
-def torchvision_retinanet():
+def torchvision_retinanet(device):
     model = retinanet_resnet50_fpn(num_classes=PAPERS_CLASSES, weights_backbone=None, min_size=SIZE, max_size=SIZE)
     # Untrained activations grow until many boxes pass, and NMS on those would be charged to the peer.
     torch.nn.init.zeros_(model.head.classification_head.cls_logits.weight)
-    model.eval()
+    model.eval().to(device)
     torch.set_grad_enabled(False)
-    return {"torchvision": lambda pixels: model([torch.tensor(pixels).permute(2, 0, 1) / 255])}
+    return {
+        "torchvision": lambda pixels: model([torch.tensor(pixels, device=device).permute(2, 0, 1) / 255])[0][
+            "boxes"
+        ].cpu()
+    }
 
 
-def reference_yolox():
+def reference_yolox(device):
     from yolox.config import YoloxConfig
 
     config = YoloxConfig.get_named_config("yolox-s")
     config.num_classes = PAPERS_CLASSES
-    model, square = config.get_model().eval(), torch.rand(1, 3, SIZE, SIZE) * 255
+    model, square = config.get_model().eval().to(device), torch.rand(1, 3, SIZE, SIZE, device=device) * 255
     torch.set_grad_enabled(False)
-    return {"reference YOLOX-S": lambda _: model(square)}
+    return {"reference YOLOX-S": lambda _: model(square).cpu()}
 
 
 PEERS = {
@@ -52,11 +56,11 @@ def main():
     build_peer, default_models = PEERS[options.peer]
     ours = {}
     for model in options.models or default_models:
-        for precision, predictor in harness.predictors(*harness.detector_and_card(model), options.no_skips).items():
+        for precision, predictor in harness.predictors(*harness.detector_and_card(model), options).items():
             ours[f"{model}, {precision}"] = predictor
     decoded = {f"{kind} photos": [read_image(path).pixels for path in paths] for kind, paths in kinds.items()}
     squares = [resize(pixels, SIZE, SIZE) for pixels in next(iter(decoded.values()))]
-    with harness.peers_apart(build_peer) as peer:
+    with harness.peers_apart(build_peer, options.device) as peer:
         for title, inputs in ({f"{SIZE}x{SIZE} photos": squares} | decoded).items():
             harness.compare(title, ours, peer, inputs, options.repeats)
 

@@ -25,9 +25,8 @@ def main():
     forms = []
     for name in (options.model, options.twin):
         model = harness.detector_and_card(name)
-        forms.append(
-            harness.predictors(*model, options.no_skips) | ({} if options.no_export else {"ONNX": exported(*model)})
-        )
+        with_graph = options.device == "cpu" and not options.no_export
+        forms.append(harness.predictors(*model, options) | ({"ONNX": exported(*model)} if with_graph else {}))
     for form in forms[0]:
         for kind, paths in kinds.items():
             ours, twin = {options.model: forms[0][form]}, {options.twin: forms[1][form]}

@@ -1,8 +1,9 @@
-"""A pestctl model against YOLO26n with random weights, file to boxes, at the same input size.
+"""A pestctl model against YOLO26 with random weights, file to boxes, at the same input size.
 
     YOLO_OFFLINE=true unshare -n ultra/bin/python -m tests.benchmarks.yolo26 MODEL
 
-Ultralytics is AGPL and contacts the network by default, so it has an environment of its own and runs offline.
+Ultralytics is AGPL and contacts the network by default, so it has an environment of its own, with OpenVINO, and runs
+offline.
 """
 
 import os
@@ -12,12 +13,11 @@ from math import ceil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import cv2
 import numpy as np
 import torch
 
 from pestctl import registry
-from pestctl.backends.onnx.session import open_session
+from pestctl.backends.onnx.session import open_session, thread_limit
 from pestctl.images import image_size
 from pestctl.inference.loading import load
 from pestctl.runs import find_model, stored_graph
@@ -25,39 +25,51 @@ from tests.benchmarks import harness
 from tests.benchmarks.twins import exported
 
 
-def peers(width, height, scratch):
-    """Ultralytics' own `predict`, and its network in ONNX Runtime behind the least decoding that OpenCV allows."""
+def bare_network(name, width, height, scratch):
+    """It reads no file, and so has less to do."""
+    import openvino
     from ultralytics import YOLO
 
-    model, threads = YOLO("yolo26n.yaml"), torch.get_num_threads()
     with chdir(scratch):
-        file = YOLO("yolo26n.yaml").export(format="onnx", imgsz=(height, width), simplify=False)
+        file = YOLO(f"{name}.yaml").export(format="onnx", imgsz=(height, width), simplify=False)
         session = open_session(Path(file).read_bytes())
+        compiled = openvino.Core().compile_model(
+            file, "CPU", {"INFERENCE_NUM_THREADS": thread_limit()}
+        )  # bf16 if it can
+    pixels = np.random.default_rng(0).random((1, 3, height, width), np.float32)
+    return {
+        "ONNX Runtime": lambda _: session.run(None, {"images": pixels}),
+        "OpenVINO": lambda _: compiled(pixels, share_inputs=True, share_outputs=True),
+    }
 
-    def in_runtime(path):
-        pixels = cv2.dnn.blobFromImage(cv2.imread(str(path)), 1 / 255, (width, height), swapRB=True)
-        return session.run(None, {"images": pixels})
+
+def peers(name, device, width, height, scratch):
+    from ultralytics import YOLO
+
+    model, threads = YOLO(f"{name}.yaml"), torch.get_num_threads()
+    bare = bare_network(name, width, height, scratch) if device == "cpu" else {}
 
     def predict(path):
-        return model.predict(path, imgsz=(height, width), device="cpu", verbose=False)
+        return model.predict(path, imgsz=(height, width), device=device, verbose=False)
 
     predict(np.zeros((height, width, 3), np.uint8))
     torch.set_num_threads(threads)  # Ultralytics sets its own count when it starts
-    return {"Ultralytics": predict, "YOLO26n in ONNX Runtime": in_runtime}
+    return {"Ultralytics": predict} | bare
 
 
 def main():
     parser = harness.parser(__doc__, repeats=5)
     parser.add_argument("model")
+    parser.add_argument("--peer", choices=["yolo26n", "yolo26s"], default="yolo26n")
     options = parser.parse_args()
     if os.environ.get("YOLO_OFFLINE") != "true":
         sys.exit("Set YOLO_OFFLINE=true, and run this under `unshare -n`.")
     kinds = {kind: harness.photos(kind, options.count) for kind in options.photos}
     detector, card = harness.detector_and_card(options.model)
-    forms = {f"checkpoint, {name}": one for name, one in harness.predictors(detector, card, options.no_skips).items()}
+    forms = {f"checkpoint, {name}": one for name, one in harness.predictors(detector, card, options).items()}
     if options.model not in registry.MODELS and stored_graph(find_model(options.model)):
-        forms["as loaded"] = load(options.model)
-    else:
+        forms["as loaded"] = load(options.model, options.device)
+    elif options.device == "cpu":
         forms["exported"] = exported(detector, card)
     ours = {f"{options.model}, {form}": predictor for form, predictor in forms.items()}
     for kind, paths in kinds.items():
@@ -66,8 +78,8 @@ def main():
         width, height = (ceil(side / 32) * 32 for side in size)
         with TemporaryDirectory() as scratch:
             os.environ.update(YOLO_CONFIG_DIR=scratch, YOLO_AUTOINSTALL="false", YOLO_VERBOSE="false")
-            title = f"{kind} photos, YOLO26n at {width}x{height}"
-            with harness.peers_apart(peers, width, height, Path(scratch)) as others:
+            title = f"{kind} photos, {options.peer} at {width}x{height}"
+            with harness.peers_apart(peers, options.peer, options.device, width, height, Path(scratch)) as others:
                 harness.compare(title, ours, others, paths, options.repeats)
 
 
