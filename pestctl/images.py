@@ -19,19 +19,13 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from pestctl.colour import is_deep_colour, read_deep_colour, to_rgb
 from pestctl.errors import PestError
-from pestctl.folders import walk
+from pestctl.photo_files import RAW_ADVICE, RAW_SUFFIXES
 from pestctl.structures import Array
-from pestctl.terminal import say
 
 ScaleFor = Callable[[int, int], float]
 
 MAX_PIXELS = 250_000_000
 PAD_GREY = 114
-_HEIF_SUFFIXES = (".heic", ".heif", ".hif")
-_JPEG_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo")
-SUFFIXES = frozenset({*_JPEG_SUFFIXES, *_HEIF_SUFFIXES, ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif"})
-RAW_SUFFIXES = frozenset({".dng", ".cr2", ".cr3", ".nef", ".nrw", ".arw", ".orf", ".rw2", ".raf", ".pef", ".srw"})
-RAW_ADVICE = "a camera's raw file; export it as JPEG or TIFF"
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF")  # by content, whatever the suffix says
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _TURNS: dict[int | None, Image.Transpose] = {
@@ -64,19 +58,6 @@ class Photo:
     width: int
     height: int
     taken: datetime | None = None
-
-
-def is_image(path: Path) -> bool:
-    """Whether the name is that of a photo, and not of a hidden companion such as `._leaf.jpg`."""
-    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
-
-
-def find_images(folder: Path) -> list[Path]:
-    """Every photo in `folder` and below, sorted. Hidden folders, bins and thumbnail stores are left out."""
-    listing = walk(folder)
-    for path, reason in listing.unreadable.items() if folder.is_dir() else ():
-        say(f"Passed over {path}: {reason}.")
-    return list(filter(is_image, listing.files))
 
 
 @contextmanager

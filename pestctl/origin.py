@@ -8,7 +8,8 @@ from typing import Any
 from pestctl import runs
 from pestctl.card import Card, read_card
 from pestctl.errors import PestError
-from pestctl.recipe import PLACE_KEYS, Recipe, load_recipe
+from pestctl.recipe import PLACE_KEYS, Recipe
+from pestctl.recipe_files import load_recipe
 from pestctl.schema import flatten, validate
 from pestctl.upgrade import upgrade_recipe
 from pestctl.yaml_io import read_yaml

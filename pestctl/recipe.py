@@ -1,21 +1,17 @@
-"""A recipe: everything that decides a training run, as YAML with `--set` overrides."""
+"""A recipe: everything that decides a training run."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from math import sqrt
-from pathlib import Path, PureWindowsPath
+from pathlib import PureWindowsPath
 from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from pestctl import registry
-from pestctl.errors import PestError, suggestion
+from pestctl.errors import PestError
 from pestctl.schema import Settings, flatten, validate
-from pestctl.yaml_io import dump_yaml, parse_yaml, read_yaml
+from pestctl.yaml_io import dump_yaml
 
-_PACKAGE = Path(__file__).parent
-SHIPPED = _PACKAGE / "recipes" if (_PACKAGE / "recipes").is_dir() else _PACKAGE.parent / "recipes"  # wheel, checkout
-STUDIES = SHIPPED / "studies"
-TASK_RECIPES = {"scout-accurate": "photos", "scout-fast": "photos-fast", "scout-traps": "traps"}
 LARGEST_SCALE = 8
 MOST_ENLARGED = 1.7  # before any insect is seen: a small photo may as well be a small part of a card
 
@@ -171,7 +167,7 @@ class Recipe(Settings):
         """A copy with dotted keys such as "train.lr" replaced. Asking for epochs alone takes a recipe off the clock."""
         changes = flatten(overrides)
         untimed = {"train.minutes": None} if "train.epochs" in changes else {}
-        return _from_flat(self.flat() | untimed | changes, place)
+        return from_flat(self.flat() | untimed | changes, place)
 
     def resolved(self) -> "Recipe":
         """A copy with every model option checked and spelt out, so that later defaults cannot change it."""
@@ -186,7 +182,7 @@ class Recipe(Settings):
         return dump_yaml(self.model_dump(mode="json"))
 
 
-def _from_flat(values: Mapping[str, Any], place: str) -> Recipe:
+def from_flat(values: Mapping[str, Any], place: str) -> Recipe:
     sections: dict[str, Any] = {}
     for key, value in values.items():
         section, _, name = key.partition(".")
@@ -214,35 +210,3 @@ def without_paths(recipe: Mapping[str, Any]) -> dict[str, Any]:
         section: {name: shareable(f"{section}.{name}", value) for name, value in values.items()}
         for section, values in recipe.items()
     }
-
-
-def parse_overrides(settings: Iterable[str]) -> dict[str, Any]:
-    """["train.lr=1e-2"] -> {"train.lr": 0.01}."""
-    overrides = {}
-    for setting in settings:
-        key, equals, value = setting.partition("=")
-        if not equals:
-            raise PestError(f'--set "{setting}" has no value. Write KEY=VALUE, as in train.epochs=20.', usage=True)
-        overrides[key.strip()] = parse_yaml(value, f"--set {key}")
-    return overrides
-
-
-def shipped_names() -> list[str]:
-    paths = (path for path in SHIPPED.rglob("*.yaml") if path.parent != STUDIES)
-    return sorted(path.relative_to(SHIPPED).with_suffix("").as_posix() for path in paths)
-
-
-def recipe_path(source: str) -> Path:
-    """The user's file, or else the shipped recipe of that name."""
-    if Path(source).is_file():
-        return Path(source)
-    if source not in shipped_names():
-        raise PestError(f'No recipe file or name "{source}". {suggestion(source, shipped_names())}', usage=True)
-    return SHIPPED / f"{source}.yaml"
-
-
-def load_recipe(source: str) -> Recipe:
-    values = read_yaml(recipe_path(source))
-    if not isinstance(values, dict):
-        raise PestError(f"{source}: not a recipe. `pestctl recipes photos` prints one to start from.", usage=True)
-    return _from_flat(flatten(values), source)

@@ -15,7 +15,8 @@ from PIL import ExifTags, Image, ImageOps
 
 from pestctl.data.reading import read_data
 from pestctl.data.writing import write_data
-from pestctl.images import ImageError, find_images, image_size, read_image, resize
+from pestctl.images import ImageError, image_size, read_image, resize
+from pestctl.photo_files import find_images
 from tests.folders import photo, voc_text, write
 
 # 96x64, black with a red top left quarter, to be shown turned a quarter clockwise.

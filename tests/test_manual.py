@@ -17,7 +17,7 @@ from pestctl.recipe import Recipe
 from pestctl.structures import DataSet
 from pestctl.workflows import evaluate
 from pestctl.workflows import train as workflow
-from tests.tiny import tiny_options
+from tests.tiny import tiny_options, write_blank_page
 from tests.tiny_teaching import sort_crops, use_tiny_embedder
 
 ROOT = Path(__file__).parents[1]
@@ -45,7 +45,7 @@ def workspace(pest_set, trained_run, monkeypatch):
 
     monkeypatch.setattr(workflow, "train", train_briefly)
     monkeypatch.setattr(evaluate, "write_page", lambda *_: {})  # reports have their own tests
-    monkeypatch.setattr(workflow, "write_page", lambda _, evaluation, *__: evaluation.result)
+    monkeypatch.setattr(workflow, "write_page", write_blank_page)
     dataset = read_data(pest_set)
     samples = dataset.splits["train"]
     for name, part in {"my-photos": samples[:20], "my-traps": samples[:8], "labelled/first": samples[:20]}.items():

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from pestctl import PestError, registry
-from pestctl.recipe import TASK_RECIPES, load_recipe, parse_overrides, shipped_names
+from pestctl.recipe_files import TASK_RECIPES, load_recipe, parse_overrides, shipped_names
 
 
 def recipe_from(content):

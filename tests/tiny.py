@@ -45,3 +45,9 @@ def save_tiny(path, name, detector=None, **card):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(checkpoint_bytes(Card(**card), detector.state_dict()))
     return path
+
+
+def write_blank_page(page, evaluation, *_):
+    """In place of the report, which is slow and has its own tests."""
+    page.touch()
+    return evaluation.result

@@ -53,7 +53,7 @@ def ablate(
       pestctl ablate my-study.yaml --data my-photos --plugin my_neck.py
       pestctl ablate runs/studies/IP102-cpu/ascbf-modules.json --columns ap,ap_change,fps
     """
-    from pestctl.recipe import parse_overrides
+    from pestctl.recipe_files import parse_overrides
     from pestctl.runs import newest_run
     from pestctl.studies.study import parse_results, shipped_studies
 

@@ -37,7 +37,7 @@ def recipes(
     Example:
       pestctl recipes photos > recipe.yaml
     """
-    from pestctl.recipe import recipe_path, shipped_names
+    from pestctl.recipe_files import recipe_path, shipped_names
 
     if name is None:
         emit({"names": shipped_names()}, as_json, lambda result: print("\n".join(result["names"])))

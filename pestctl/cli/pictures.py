@@ -112,7 +112,7 @@ def augment(
     Example:
       pestctl visualize augment paper/clt-yolox --data my-photos --set augment.mixup=1
     """
-    from pestctl.recipe import parse_overrides
+    from pestctl.recipe_files import parse_overrides
     from pestctl.workflows.visualize import visualize_augment
 
     changes = parse_overrides(overrides or []) | ({"data.path": str(data)} if data else {})

@@ -96,7 +96,7 @@ def train(
       pestctl train --resume
     """
     started = time.monotonic()
-    from pestctl.recipe import parse_overrides
+    from pestctl.recipe_files import parse_overrides
     from pestctl.training.choose_recipe import choose_recipe, run_to_resume
     from pestctl.workflows.train import train
 

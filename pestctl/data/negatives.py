@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pestctl.errors import PestError
-from pestctl.images import find_images
+from pestctl.photo_files import find_images
 
 
 def pest_free_photos(folder: Path) -> list[Path]:

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from pestctl.data.layout import ROLE_FOLDERS, fold, path_parts, split_named
-from pestctl.images import SUFFIXES
+from pestctl.photo_files import SUFFIXES
 
 Place = tuple[str, ...]  # a file's folders, less those that only say what kind of file they hold
 Trait = Callable[..., Iterable[Hashable]]  # the values that a photo has

@@ -8,8 +8,9 @@ import numpy as np
 
 from pestctl.data.layout import ROLE_FOLDERS, SPLITS, split_named
 from pestctl.errors import PestError
-from pestctl.images import ImageError, find_images, image_size
+from pestctl.images import ImageError, image_size
 from pestctl.names import NOT_AN_INSECT, UNKNOWN, name_key
+from pestctl.photo_files import find_images
 from pestctl.structures import DataSet, Problem, Sample
 
 

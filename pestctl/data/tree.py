@@ -8,8 +8,8 @@ from pathlib import Path
 from pestctl.data.layout import SPLIT_WORDS, split_named
 from pestctl.data.pairing import PhotoIndex
 from pestctl.folders import is_system_folder
-from pestctl.images import SUFFIXES
 from pestctl.outputs.ledger import OWN_FOLDER
+from pestctl.photo_files import SUFFIXES
 
 _MASK_FOLDERS = ("segmentationclass", "segmentationobject")
 _DRAWN_FOLDERS = ("pictures", "crops")  # of `predict`, whose pre-labels lie beside them

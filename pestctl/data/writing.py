@@ -9,7 +9,7 @@ from pestctl.data.labels import SYNTHETIC_MARKER
 from pestctl.data.layout import UniqueNames
 from pestctl.data.photo_copies import photo_copy
 from pestctl.data.prelabels import MARK
-from pestctl.images import is_image
+from pestctl.photo_files import is_image
 from pestctl.structures import DataSet
 from pestctl.terminal import track
 

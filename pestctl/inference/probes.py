@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from pestctl.card import Card
-from pestctl.images import ImageError, find_images, read_image, resize
+from pestctl.images import ImageError, read_image, resize
 from pestctl.origin import trained_recipe
+from pestctl.photo_files import find_images
 from pestctl.sampling import evenly_spaced
 from pestctl.structures import Array
 

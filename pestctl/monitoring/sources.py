@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from pestctl.errors import PestError
-from pestctl.images import is_image
 from pestctl.monitoring.report.spreadsheets import SEASON, WEEKS
 from pestctl.monitoring.tables.entries import Entry, read_table
 from pestctl.monitoring.tables.sheets import WORKBOOKS, NoCountsError, TableOptions
 from pestctl.outputs.ledger import OWN_FOLDER
+from pestctl.photo_files import is_image
 from pestctl.predictions.inputs import Inputs, search
 
 _TABLES = (".csv", ".tsv", *WORKBOOKS)

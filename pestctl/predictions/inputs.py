@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from pestctl.errors import PestError
 from pestctl.folders import walk
-from pestctl.images import RAW_ADVICE, RAW_SUFFIXES, is_image
 from pestctl.inference.video import is_video
 from pestctl.outputs.ledger import OWN_FOLDER
+from pestctl.photo_files import RAW_ADVICE, RAW_SUFFIXES, is_image
 
 MARKER = ".pestctl-output"  # in a folder of pictures, crops or pre-labels: its photos are not counted again
 _MOST_NAMED = 3

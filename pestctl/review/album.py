@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pestctl.data.reading import NoLabelsError, read_data
-from pestctl.images import ImageError, image_size, is_image
+from pestctl.images import ImageError, image_size
+from pestctl.photo_files import is_image
 from pestctl.predictions.inputs import Inputs, find_inputs
 from pestctl.review.corrections import is_review
 from pestctl.review.records import Mark, Record

@@ -5,7 +5,8 @@ from typing import Any
 
 from pestctl import registry
 from pestctl.errors import PestError
-from pestctl.recipe import Recipe, load_recipe, shipped_names
+from pestctl.recipe import Recipe
+from pestctl.recipe_files import load_recipe, shipped_names
 from pestctl.studies.study import Overrides, Scale, Study
 
 CLOSE_UPS = "cpu/close-ups"  # the recipes of the models whose cpu/ recipe is for traps

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from pestctl.errors import PestError, suggestion
-from pestctl.recipe import STUDIES
+from pestctl.recipe_files import STUDIES
 from pestctl.schema import Settings, flatten, validate
 from pestctl.yaml_io import read_yaml
 

@@ -8,7 +8,8 @@ from pestctl.data.object_size import SMALL_OBJECT, median_object_share
 from pestctl.data.reading import read_data
 from pestctl.errors import PestError
 from pestctl.origin import run_recipe
-from pestctl.recipe import SOURCE_KEYS, Recipe, shipped_names
+from pestctl.recipe import SOURCE_KEYS, Recipe
+from pestctl.recipe_files import shipped_names
 from pestctl.studies.recipes import CLOSE_UPS, variant_recipes
 from pestctl.studies.study import Overrides, Scale, Study
 from pestctl.terminal import say

@@ -10,7 +10,8 @@ from pestctl.data.object_size import SMALL_OBJECT, median_object_share
 from pestctl.data.reading import NoLabelsError, read_data
 from pestctl.errors import PestError
 from pestctl.origin import run_recipe, trained_recipe
-from pestctl.recipe import SOURCE_KEYS, TASK_RECIPES, DataSettings, Recipe, load_recipe
+from pestctl.recipe import SOURCE_KEYS, DataSettings, Recipe
+from pestctl.recipe_files import TASK_RECIPES, load_recipe
 from pestctl.terminal import say
 from pestctl.training.setup import OFFICIAL_SUFFIXES
 

@@ -11,7 +11,7 @@ from pestctl.data.reading import read_data
 from pestctl.data.synthetic import draw_pest_set
 from pestctl.errors import PestError
 from pestctl.monitoring import synthetic
-from pestctl.recipe import load_recipe
+from pestctl.recipe_files import load_recipe
 from pestctl.terminal import say
 from pestctl.visuals.raster import picture_bytes
 from pestctl.workflows.convert import convert

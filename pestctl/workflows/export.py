@@ -50,7 +50,7 @@ def export(
     with outputs.claim_file(out, Path(f"{name}{'-int8' * int8}.onnx"), overwrite) as (out, staged):
         original = open_model(source)
         dataset = _calibration_data(original.card, data) if int8 else None
-        say(f"Exporting {source}")
+        say(f"Exporting {source.name}")
         graph, checked = exported(original, _second_image(original.card))
         graph, scores = _quantised(graph, dataset, max_loss) if dataset else (graph, {})
         staged.write_bytes(graph.content)

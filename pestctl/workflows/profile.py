@@ -8,11 +8,12 @@ from pestctl import registry
 from pestctl.backends import CHECKPOINT, Model, open_model
 from pestctl.card import Card
 from pestctl.errors import PestError, suggestion
-from pestctl.images import find_images
 from pestctl.inference.loading import file_to_run
 from pestctl.inference.measuring import SECONDS, measure
 from pestctl.inference.probes import own_photos
-from pestctl.recipe import TASK_RECIPES, InputSettings, Recipe, load_recipe, shipped_names
+from pestctl.photo_files import find_images
+from pestctl.recipe import InputSettings, Recipe
+from pestctl.recipe_files import TASK_RECIPES, load_recipe, shipped_names
 from pestctl.runs import bundled_names, newest_run
 from pestctl.schema import validate
 from pestctl.terminal import progress, say

@@ -162,8 +162,7 @@ def _finish(training: Training, resumed_from: int) -> dict[str, Any]:
         best, page = load(run, str(hardware.device), hardware.precision), Path(scratch) / runs.REPORT
         val = write_page(page, evaluate_model(best, training.data, "val"), best, run)
         val |= {"model": str(run / runs.BEST), "report": str(run / runs.REPORT)}
-        if page.exists():
-            files.offer(runs.REPORT, page.read_text(encoding="utf-8"))
+        files.offer(runs.REPORT, page.read_text(encoding="utf-8"))
     summary = {
         "run": str(run),
         "model": training.recipe.model.name,

@@ -13,7 +13,8 @@ import numpy as np
 
 import pestctl
 from pestctl.data.prepare import prepare_data
-from pestctl.images import find_images, read_image, resize
+from pestctl.images import read_image, resize
+from pestctl.photo_files import find_images
 from pestctl.recipe import DataSettings
 from pestctl.structures import box_ious
 

@@ -19,9 +19,9 @@ from pestctl.backends.torch.shortcuts import WindowedClassBranch
 from pestctl.backends.torch.sparsity import assume_ratio
 from pestctl.checkpoint import load_detector
 from pestctl.hardware import choose_hardware
-from pestctl.images import find_images
 from pestctl.inference.predictor import Predictor
 from pestctl.machine import keep_freed_memory
+from pestctl.photo_files import find_images
 from pestctl.runs import find_model
 from pestctl.sampling import evenly_spaced
 from pestctl.workflows.profile import ASSUMED_PERCENT, PAPERS_CLASSES, untrained

@@ -21,7 +21,7 @@ from pestctl.images import read_image
 from pestctl.inference.crops import crop
 from pestctl.inference.examples import with_unknown
 from pestctl.names import UNKNOWN
-from pestctl.recipe import load_recipe, parse_overrides
+from pestctl.recipe_files import load_recipe, parse_overrides
 from pestctl.structures import box_ious
 from pestctl.teaching.embedding import Example
 from pestctl.teaching.fitting import fit

@@ -22,7 +22,7 @@ from pestctl.data.reading import read_data
 from pestctl.data.writing import write_data
 from pestctl.hardware import choose_hardware
 from pestctl.machine import keep_freed_memory
-from pestctl.recipe import load_recipe
+from pestctl.recipe_files import load_recipe
 from pestctl.sampling import evenly_spaced
 from pestctl.training.learner import Learner
 from pestctl.training.loader import Loader, batch_specs

@@ -21,7 +21,7 @@ from pestctl.images import Photo
 from pestctl.inference.loading import load
 from pestctl.inference.video import Video
 from pestctl.predictions.videos import Tracks
-from pestctl.recipe import load_recipe
+from pestctl.recipe_files import load_recipe
 from pestctl.structures import DataSet, Sample, box_ious
 from pestctl.visuals.raster import picture_bytes
 from pestctl.workflows.predict import predict

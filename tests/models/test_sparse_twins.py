@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from pestctl import registry
-from pestctl.recipe import load_recipe
+from pestctl.recipe_files import load_recipe
 
 SPARSE_PARTS = ("head.gate.", ".context.", ".global_context.")
 TWINS = [(name, f"{name}-ascbf") for name in ("retinanet", "faster-rcnn", "fsaf", "centernet")]

@@ -7,7 +7,7 @@ from pestctl import registry
 from pestctl.errors import PestError
 from pestctl.models.detector import Batch
 from pestctl.models.yolox.clt import CrossLayerTransformer
-from pestctl.recipe import load_recipe
+from pestctl.recipe_files import load_recipe
 from tests.tiny import NAMES, tiny_model
 
 

@@ -15,7 +15,7 @@ from pestctl.data.species_folders import read_species_folders
 from pestctl.structures import box_ious
 from pestctl.teaching.foreground import MARGIN, fit_foreground, largest_blob, patch_rows
 from pestctl.workflows import train as workflow
-from tests.tiny import tiny_recipe
+from tests.tiny import tiny_recipe, write_blank_page
 
 
 def listed(dataset):
@@ -75,7 +75,7 @@ def close_ups():
 def test_train_boxes_species_folders_and_its_run_can_say_unknown(cli, close_ups, monkeypatch):
     changes = {"data.size": 64, "train.epochs": 1, "train.validations": 1, "train.examples": True}
     Path("tiny.yaml").write_text(tiny_recipe("scout-accurate", **changes).to_yaml())
-    monkeypatch.setattr(workflow, "write_page", lambda *_: {})  # reports have their own tests
+    monkeypatch.setattr(workflow, "write_page", write_blank_page)  # reports have their own tests
     assert "model-labelled" in cli("train", "tiny.yaml", "--data", "sorted", "--out", "run", "--json").err
     boxed = read_data("run/model-labelled")
     insects = [sample for sample in boxed.splits["train"] if len(sample.boxes)]

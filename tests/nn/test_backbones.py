@@ -10,7 +10,7 @@ from pestctl.errors import PestError
 from pestctl.nn import pretrained
 from pestctl.nn.backbone import PyramidBackbone
 from pestctl.nn.vit import FrozenViT
-from pestctl.recipe import load_recipe, shipped_names
+from pestctl.recipe_files import load_recipe, shipped_names
 
 IMAGES = torch.randint(256, (1, 224, 224, 3), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
 ROTARY = "eva02_tiny_patch14_224"

@@ -1,6 +1,6 @@
 import pytest
 
-from pestctl.recipe import load_recipe
+from pestctl.recipe_files import load_recipe
 from pestctl.training.schedule import Phase, learning_rate, phase_at
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from pestctl.errors import PestError
-from pestctl.recipe import load_recipe
+from pestctl.recipe_files import load_recipe
 from pestctl.training.setup import plan_data
 
 

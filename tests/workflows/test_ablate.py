@@ -18,7 +18,7 @@ from pestctl.studies import outputs, schedule, scoring
 from pestctl.training.learner import Learner
 from pestctl.training.loop import Training
 from pestctl.workflows import train as train_workflow
-from tests.tiny import save_tiny, tiny_options, tiny_recipe
+from tests.tiny import save_tiny, tiny_options, tiny_recipe, write_blank_page
 
 SMALL = {"data.size": 64, "train.epochs": 1, "train.batch_size": 4, "train.validations": 1, "train.workers": 0}
 
@@ -30,7 +30,7 @@ def _small_and_quick(monkeypatch, request):
     Path("recipe.yaml").write_text(recipe.to_yaml())
     monkeypatch.setattr(scoring, "measure_file", partial(measure_file, seconds=0.01))
     monkeypatch.setattr(scoring, "COST_PHOTOS", 1)
-    monkeypatch.setattr(train_workflow, "write_page", lambda _, evaluation, *__: evaluation.result)
+    monkeypatch.setattr(train_workflow, "write_page", write_blank_page)
     if "drawn" not in request.fixturenames:
         monkeypatch.setattr(outputs, "figure_bytes", lambda *_: b"")
     monkeypatch.setattr(registry, "MODELS", dict(registry.MODELS))

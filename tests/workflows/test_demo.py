@@ -2,7 +2,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from pestctl.recipe import load_recipe
+from pestctl.recipe_files import load_recipe
 
 
 def test_the_demo_learns_and_leaves_what_its_next_commands_need(cli):

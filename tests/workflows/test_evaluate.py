@@ -19,6 +19,7 @@ from pestctl.inference.predictor import Predictor
 from pestctl.origin import trained_recipe
 from pestctl.recipe import Recipe
 from pestctl.structures import DataSet, Sample
+from tests.tiny import write_blank_page
 
 BOX = (8.0, 8.0, 48.0, 48.0)
 
@@ -170,7 +171,7 @@ def test_a_photo_is_known_again_without_its_gps_position(scored):
 
 
 def test_a_run_knows_its_photos_and_those_of_the_run_that_it_started_from(cli, trained_run, pest_set, monkeypatch):
-    monkeypatch.setattr("pestctl.workflows.train.write_page", lambda _, evaluation, *__: evaluation.result)
+    monkeypatch.setattr("pestctl.workflows.train.write_page", write_blank_page)
     dataset = read_data(pest_set)
     write_data(replace(dataset, splits={"train": dataset.splits["val"]}), Path("more"), "voc")
     cli("train", "--weights", trained_run, "--data", "more", "--out", "next", "--set", "train.epochs=1")

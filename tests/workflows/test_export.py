@@ -15,7 +15,8 @@ from packaging.utils import canonicalize_name
 import pestctl
 from pestctl import machine
 from pestctl.backends.onnx import quantising
-from pestctl.images import find_images, read_image
+from pestctl.images import read_image
+from pestctl.photo_files import find_images
 from pestctl.workflows.export import export
 from tests.tiny import save_tiny
 

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from pestctl.errors import PestError
-from pestctl.images import find_images, read_image
+from pestctl.images import read_image
 from pestctl.inference import framing
 from pestctl.inference.loading import load
+from pestctl.photo_files import find_images
 from pestctl.structures import box_overlaps
 from pestctl.visuals import heat
 from pestctl.visuals.boxes import NOTICE_FILL

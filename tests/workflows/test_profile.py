@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from pestctl.images import find_images
+from pestctl.photo_files import find_images
 from pestctl.workflows import profile as workflow
 from tests.tiny import save_tiny
 

@@ -9,8 +9,8 @@ import pytest
 
 import pestctl
 from pestctl import machine, runs
-from pestctl.images import find_images
 from pestctl.inference.loading import file_to_run
+from pestctl.photo_files import find_images
 from tests.tiny import save_tiny
 
 CPU = ("--device", "cpu", "--precision", "fp32")

@@ -14,13 +14,13 @@ import torch
 
 from pestctl.checkpoint import read_checkpoint
 from pestctl.models.retinanet import RetinaNet
-from pestctl.recipe import load_recipe
+from pestctl.recipe_files import load_recipe
 from pestctl.training import bank, loop, pace
 from pestctl.training.choose_recipe import choose_recipe
 from pestctl.training.learner import Learner
 from pestctl.training.validation import Validation
 from pestctl.workflows import train as workflow
-from tests.tiny import save_tiny, tiny_recipe
+from tests.tiny import save_tiny, tiny_recipe, write_blank_page
 
 SHORT = {"data.size": 64, "train.epochs": 2, "train.validations": 2}
 PHASES = {"train.frozen": 0.3, "train.frozen_batch_size": 12, "augment.mosaic": 0.7, "augment.mixup": 0.5}
@@ -28,7 +28,7 @@ PHASES = {"train.frozen": 0.3, "train.frozen_batch_size": 12, "augment.mosaic": 
 
 @pytest.fixture(autouse=True)
 def _without_report(monkeypatch):
-    monkeypatch.setattr(workflow, "write_page", lambda _, evaluation, *__: evaluation.result)
+    monkeypatch.setattr(workflow, "write_page", write_blank_page)
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from pestctl.data.labels import Entry, LabelError, Labels
 from pestctl.data.layout import fold, path_parts, split_named
 from pestctl.data.text import is_set
 from pestctl.data.tree import Tree
-from pestctl.images import SUFFIXES
+from pestctl.photo_files import SUFFIXES
 
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(?:-|__)")  # Label Studio's, on the name of an upload or a download
 _TASK_KEYS = {"annotations", "completions", "result"}

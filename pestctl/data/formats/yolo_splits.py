@@ -9,7 +9,7 @@ from pestctl.data.labels import Entry, Labels
 from pestctl.data.layout import split_named
 from pestctl.data.text import read_lines
 from pestctl.data.tree import Tree
-from pestctl.images import is_image
+from pestctl.photo_files import is_image
 
 
 def is_voc_list(file: Path) -> bool:
