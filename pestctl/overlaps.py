@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pestctl.structures import Array, box_areas
+from pestctl.structures import Array, box_areas, box_overlaps
 
+_FEW_PAIRS = 10_000  # comparing so many takes less time than making a grid
 _MOST_CELLS = 2**16  # along a side of the grid, so that group, column and row fit into one int64
 
 
@@ -27,10 +28,19 @@ def _ranges(starts: Array, stops: Array) -> tuple[Array, Array]:
 
 
 def close_pairs(first: Array, second: Array, first_groups: Array | int = 0, second_groups: Array | int = 0) -> Pairs:
-    """Pairs within one group, among them all in which the first box lies at least half inside the second.
+    """Pairs within one group, among them all in which the first box lies at least half inside the second."""
+    if len(first) * len(second) <= _FEW_PAIRS:
+        is_same = np.reshape(first_groups, (-1, 1)) == second_groups
+        rows, others = np.nonzero((box_overlaps(first, second) > 0) & is_same)
+    else:
+        rows, others = _by_grid(first, second, first_groups, second_groups)
+    one, other = first[rows], second[others]
+    shared = box_areas(np.hstack([np.maximum(one[:, :2], other[:, :2]), np.minimum(one[:, 2:], other[:, 2:])]))
+    return Pairs(rows, others, shared, shared / (box_areas(one) + box_areas(other) - shared).clip(min=1e-12))
 
-    The centres of `first` [N, 4] are sorted into a grid, and each of `second` [M, 4] looks up the cells that it covers.
-    """
+
+def _by_grid(first: Array, second: Array, first_groups: Array | int, second_groups: Array | int) -> tuple[Array, Array]:
+    """The centres of `first` are sorted into a grid, and each of `second` looks up the cells that it covers."""
     side = max(np.abs(second[:, 2] - second[:, 0]).sum() / max(len(second), 1), 1e-6)
 
     def cells(points: Array) -> Array:
@@ -46,8 +56,4 @@ def close_pairs(first: Array, second: Array, first_groups: Array | int = 0, seco
     groups = np.broadcast_to(second_groups, len(second))[covering]
     ends = (key(groups, columns, rows[covering]) for rows in (top, bottom + 1))
     positions, strips = _ranges(*(np.searchsorted(keys[order], end) for end in ends))
-
-    rows, others = order[positions], covering[strips]
-    one, other = first[rows], second[others]
-    shared = box_areas(np.hstack([np.maximum(one[:, :2], other[:, :2]), np.minimum(one[:, 2:], other[:, 2:])]))
-    return Pairs(rows, others, shared, shared / (box_areas(one) + box_areas(other) - shared).clip(min=1e-12))
+    return order[positions], covering[strips]

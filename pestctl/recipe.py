@@ -140,7 +140,7 @@ class TrainSettings(Settings):
 class PredictSettings(Settings):
     score_floor: Share = 0.05  # the lowest score kept when measuring AP
     nms_iou: Share = 0.5
-    cautious: bool = False  # raise the threshold as far as val allows, against false alarms on clean leaves
+    cautious: Share = 0  # raise the threshold by this share of what val allows, against false alarms on clean leaves
     vote: bool = False  # move each box to the weighted mean of those that agree with it
     second_look: bool = False  # in a close-up, run the model again on a window round each small insect
 

@@ -114,6 +114,8 @@ _add(
     mask_margin=1,
     teach_masks=False,
     active_statistics=False,
+    mask_gradient=1,
     foreground="mixed",
+    normalise_background=False,
     global_context=False,
 )

@@ -19,4 +19,4 @@ predict:
   score_floor: 0.02
   nms_iou: 0.6
   vote: true
-  cautious: true
+  cautious: 1

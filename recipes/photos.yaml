@@ -20,5 +20,5 @@ predict:
   score_floor: 0.02
   nms_iou: 0.6
   vote: true
-  cautious: true
+  cautious: 0.5  # clean leaves score far lower than pests, and a pest from afar a little lower
   second_look: true

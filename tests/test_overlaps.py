@@ -1,8 +1,11 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pestctl import overlaps
 from pestctl.inference import nms
 from pestctl.overlaps import close_pairs
 from pestctl.structures import box_areas, box_ious, box_overlaps
@@ -10,7 +13,8 @@ from tests.metrics.reference import random_problem
 
 
 @given(st.integers(0, 10**6), st.integers(0, 60), st.integers(0, 60), st.sampled_from([0.01, 1, 3000]))
-def test_no_box_that_lies_half_inside_another_is_overlooked(seed, count, others, scale):
+@pytest.mark.parametrize("few", [0, 10**4], ids=["by grid", "directly"])
+def test_no_box_that_lies_half_inside_another_is_overlooked(few, seed, count, others, scale):
     rng = np.random.default_rng(seed)
 
     def boxes(number):
@@ -18,7 +22,8 @@ def test_no_box_that_lies_half_inside_another_is_overlooked(seed, count, others,
         return np.hstack([corners, corners + 2 ** rng.integers(0, 5, (number, 2))]) * float(scale)
 
     first, second, groups = boxes(count), boxes(others), (rng.integers(0, 2, count), rng.integers(0, 2, others))
-    pairs = close_pairs(first, second, *groups)
+    with patch.object(overlaps, "_FEW_PAIRS", few):
+        pairs = close_pairs(first, second, *groups)
     listed = list(zip(pairs.first, pairs.second, strict=True))
     together = groups[0][:, None] == groups[1]
     half_inside = together & (box_overlaps(first, second) >= box_areas(first)[:, None] / 2)

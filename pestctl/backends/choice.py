@@ -14,7 +14,7 @@ from pestctl.runs import stored_graph
 
 LIGHT_PHOTO = 3e11  # about 20 ms on one core; below it, overheads outweigh the arithmetic
 WORTH_STARTING_TORCH = 1e14  # about 70 photos of a trap, or 7 for RetinaNet at the paper's size
-WHOLE_PHOTO_PIXELS = 3e6  # typical of a model that sees all of a large photo
+WHOLE_PHOTO_PIXELS = 3e6  # typical of a model that sees all of a large photo, if its card does not say
 
 
 def faster_file(checkpoint: Path, device: str, precision: str, photos: int | None) -> Path:
@@ -29,9 +29,8 @@ def faster_file(checkpoint: Path, device: str, precision: str, photos: int | Non
 def _torch_wins(checkpoint: Path, device: str, precision: str, photos: int | None) -> bool:
     card = read_card(checkpoint)
     data, embedder_bytes = card.recipe.data, 2 * card.examples.params if card.examples else 0
-    work = (
-        (checkpoint.stat().st_size - embedder_bytes) / 4 * (WHOLE_PHOTO_PIXELS if data.fit == "crops" else data.size**2)
-    )
+    whole_photo = max(data.photo_pixels or [WHOLE_PHOTO_PIXELS])
+    work = (checkpoint.stat().st_size - embedder_bytes) / 4 * (whole_photo if data.fit == "crops" else data.size**2)
     is_heavy = work > LIGHT_PHOTO and work * (inf if photos is None else photos) > WORTH_STARTING_TORCH
     if not is_heavy or (device, precision) == ("cpu", "fp32") or not may_have_accelerator():
         return False

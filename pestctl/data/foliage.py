@@ -24,17 +24,31 @@ def draw_foliage(side: int, rng: Generator) -> Array:
     return cv2.addWeighted(pixels, 1, grain(rng, side, side), rng.uniform(0, 5), 0, dtype=cv2.CV_8U)
 
 
+def leaves_of(texture: Array, ground: Array, rng: Generator) -> Array:
+    """Blades cut from one pest-free picture [S, S, 3], before another. Drawn leaves alone would teach a model that
+    whatever stands out and looks photographed is a pest."""
+    side = len(ground)
+    pixels = cv2.GaussianBlur(ground, (0, 0), log_uniform(rng, 0.2, 5))
+    grey = cv2.cvtColor(texture, cv2.COLOR_RGB2GRAY).astype(np.float32) + 20
+    detail = (grey / cv2.blur(grey, (side // 8 + 1,) * 2)).clip(0.5, 1.5)
+    for _ in range(pick(rng, (1, 1, 2, 3))):
+        surface = shaded(_leaf_surface(side, rng), detail) if rng.random() < 0.6 else diseased(texture, rng)
+        _lay_leaf(pixels, surface, log_uniform(rng, 0.15, 0.8), rng.uniform(0, 180), rng)
+    return cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.3, 0.9))
+
+
 def diseased(pixels: Array, rng: Generator, degrees: float = 0) -> Array:
     """[S, S, 3] uint8, with spots, or with streaks that lie `degrees` from the vertical."""
-    side, across = len(pixels), round(log_uniform(rng, 4, 30))
-    damage = clouds(rng, side, (max(2, round(across / log_uniform(rng, 1, 10))), across))
+    side, across = len(pixels), round(log_uniform(rng, 3, 30))
+    damage = clouds(rng, side, (max(2, round(across / log_uniform(rng, 1, 14))), across))
     damage += 0.2 * clouds(rng, side, 32) - rng.uniform(0, 1.8)
     if degrees:
         turn = cv2.getRotationMatrix2D((side / 2, side / 2), degrees, 1)
         damage = cv2.warpAffine(damage, turn, (side, side), borderMode=cv2.BORDER_REFLECT)
+    fibres = 1 + rng.uniform(0, 0.15) * clouds(rng, side, (int(rng.integers(4, 40)), side // 2 + 1))
     for depth in (0, 0.3, 0.6):  # a halo, a rim and a centre
         share = ((damage - depth) * log_uniform(rng, 2, 10)).clip(0, 1)
-        pixels = cv2.blendLinear(_filled(side, colour_near(rng, DEAD)), pixels, share, 1 - share)
+        pixels = cv2.blendLinear(shaded(_filled(side, colour_near(rng, DEAD)), fibres), pixels, share, 1 - share)
     return pixels
 
 

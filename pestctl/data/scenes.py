@@ -6,15 +6,15 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from pestctl.data.foliage import diseased, draw_foliage
+from pestctl.data.foliage import diseased, draw_foliage, leaves_of
 from pestctl.data.randomness import log_uniform, pick
 from pestctl.data.view import View
 from pestctl.images import resize
 from pestctl.structures import Array, box_overlaps
 
 PHOTO_SPAN = (0.16, 0.55)  # of the scene's side
-PHOTOS = (0, 0, 1, 1, 2, 3)  # how many a scene holds
-DECOYS = (0, 0, 1, 2)  # pest-free insets, lest the edge of an inset be learnt as the mark of a pest
+PHOTOS = (0, 0, 0, 1, 1, 2, 3)  # how many a scene holds
+DECOYS = (0, 0, 0, 1, 2)  # pest-free insets, lest the edge of an inset be learnt as the mark of a pest
 
 
 def draw_scene(
@@ -23,9 +23,11 @@ def draw_scene(
     """`first` and `another()` are whole photos, with boxes as shares of their sides; `background()` is pest-free."""
 
     def pest_free() -> Array:
-        piece = background() if rng.random() < 0.55 else None
+        piece = background() if rng.random() < 0.8 else None
         if piece is None:
             return draw_foliage(side, rng)
+        if rng.random() < 0.65:
+            return leaves_of((background() or piece).pixels, piece.pixels, rng)
         return diseased(piece.pixels, rng, rng.uniform(0, 180)) if rng.random() < 0.5 else piece.pixels
 
     count = pick(rng, PHOTOS)

@@ -1,6 +1,7 @@
 """Why a photo's count cannot be trusted. Each measure reads a thumbnail or a few windows, so it costs little."""
 
 from math import ceil
+from statistics import median
 
 import cv2
 import numpy as np
@@ -71,7 +72,7 @@ def blur_of(photo: Photo, thumbnail: Array, step: int, scale: float, brightness:
     blurs = np.sqrt(((_BLURS[1] ** 2 - ratios * _BLURS[0] ** 2) / (ratios - 1)).clip(min=0))
     is_edge = (coarse > 0.006 * (brightness + 10)) & (coarse > 0.3 * coarse.max(0))
     judged = [own[edges] for own, edges in zip(blurs, is_edge, strict=True)]
-    return max((float(np.median(own)) for own in judged if len(own) >= 4), default=0)
+    return max((median(own.tolist()) for own in judged if len(own) >= 4), default=0)
 
 
 def _edges(thumbnail: Array) -> list[tuple[int, int]]:

@@ -14,7 +14,7 @@ from pestctl.inference.detecting import detect
 from pestctl.inference.doubts import doubts_about
 from pestctl.inference.framing import Frame, frames
 from pestctl.inference.rivals import Rivals
-from pestctl.inference.scaling import SURE, Look, ScaleSearch, typical_size
+from pestctl.inference.scaling import SURE, Look, ScaledPhoto, ScaleSearch, typical_size
 from pestctl.inference.second_look import LEAST_SCORE, look_closer
 from pestctl.inference.sources import Source, read_photo, sharp_enough
 from pestctl.structures import Array, Detections
@@ -39,14 +39,17 @@ class Finder:
         settings, photo = self.card.recipe.data, look.photo
         # Blur swells insects, and the coarser scale that is then chosen must not excuse it.
         scale = max(look.scale, min(settings.first_scale(photo.width, photo.height), 1) if settings.insect_sizes else 0)
-        return doubts_about(photo, scale, settings.fit == "crops", typical_size(look.found))
+        is_trap = settings.fit == "crops"
+        return doubts_about(photo, scale, is_trap, typical_size(look.found) if is_trap else 0)
 
     def read(self, source: Source, content: Source) -> Framed:
-        photo = read_photo(content, self.card.recipe.data.least_scale)
-        if prod(self.card.recipe.data.input_size(photo.width, photo.height)) > MOST_INPUT_PIXELS:
+        settings = self.card.recipe.data
+        photo = read_photo(content, settings.least_scale)
+        settings = settings.at_scale(photo.scale) if isinstance(photo, ScaledPhoto) else settings
+        if prod(settings.input_size(photo.width, photo.height)) > MOST_INPUT_PIXELS:
             name = Path(source) if isinstance(source, str | PathLike) else Path("<photo>")
             raise ImageError(name, f"over {MOST_INPUT_PIXELS // 10**6} megapixels once it is scaled; lower --scale")
-        return Framed(source, photo, frames(photo, self.card.recipe.data, self.card.stride))
+        return Framed(source, photo, frames(photo, settings, self.card.stride))
 
     def best_look(self, source: Source, floor: float) -> Look:
         return self.best_looks([self.read(source, source)], floor)[0]
@@ -61,7 +64,7 @@ class Finder:
         looks = []
         for one, found in zip(photos, self._detect(photos, lowest), strict=True):
             look = Look(one.photo, one.frames[0].scale[0], found)
-            if settings.photo_pixels and settings.insect_sizes:
+            if settings.photo_pixels and settings.insect_sizes and not isinstance(one.photo, ScaledPhoto):
                 search = ScaleSearch(detect_at, settings.size, settings.photo_pixels[0], *settings.insect_sizes)
                 look = search.best_look(look, partial(sharp_enough, one.source, one.photo, 1))
             looks.append(look._replace(found=look.found[look.found.scores >= floor]))

@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 
 from pestctl.overlaps import close_pairs
-from pestctl.structures import Array, Detections, box_ious
+from pestctl.structures import Array, Detections
 
 SAME_INSECT_IOU = 0.6
 VOTER_SHARE = 0.5  # a voter scores at least this share of the box it votes on, so no threshold changes the outcome
-_BLOCK, _VOTES_AT_ONCE = 1000, 2**20
+_BLOCK = 1000
 
 
 def suppress(found: Detections, iou: float, per_class: bool) -> Detections:
@@ -37,15 +37,12 @@ def _suppress_block(found: Detections, iou: float, per_class: bool) -> Detection
 
 def vote(kept: Detections, candidates: Detections) -> Detections:
     """Move each kept box to the score-weighted mean of the candidates that agree with it, itself among them."""
-    boxes = kept.boxes.copy()
-    for label in np.unique(kept.labels):
-        voters, rows = candidates[candidates.labels == label], np.flatnonzero(kept.labels == label)
-        for part in np.array_split(rows, 1 + len(rows) * len(voters) // _VOTES_AT_ONCE):
-            agrees = box_ious(kept.boxes[part], voters.boxes) > SAME_INSECT_IOU
-            weights = (agrees & (voters.scores >= VOTER_SHARE * kept.scores[part, None])) * voters.scores**2
-            # einsum keeps off BLAS, whose idle threads would then spin against the model's.
-            boxes[part] = np.einsum("kn,nc->kc", weights, voters.boxes) / weights.sum(1, keepdims=True)
-    return Detections(boxes, kept.scores, kept.labels)
+    pairs = close_pairs(kept.boxes, candidates.boxes, kept.labels, candidates.labels)
+    scores = candidates.scores[pairs.second]
+    weights = ((pairs.ious > SAME_INSECT_IOU) & (scores >= VOTER_SHARE * kept.scores[pairs.first])) * scores**2
+    totals = np.bincount(pairs.first, weights, len(kept))
+    corners = [np.bincount(pairs.first, weights * corner, len(kept)) for corner in candidates.boxes[pairs.second].T]
+    return Detections((corners / totals).T.astype(np.float32, order="C"), kept.scores, kept.labels)
 
 
 def one_per_insect(found: Detections, threshold: float | Array) -> Detections:

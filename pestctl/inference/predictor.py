@@ -80,6 +80,13 @@ class Predictor:
                 raise result
             yield result.per_class
 
+    def lasting_scale(self, photo: Photo) -> float | None:
+        """The scale for more photos of this scene, as `ScaledPhoto`s. None if the model has no choice, or needs two."""
+        if not self.card.recipe.data.insect_sizes:
+            return None
+        look = self._finder.best_look(photo, 1)
+        return None if look.used_overview else look.scale
+
     @property
     def class_thresholds(self) -> dict[str, float]:
         """Of the classes that have their own. Setting `threshold` to another value sets it for all."""

@@ -31,6 +31,14 @@ class Look(NamedTuple):
     photo: Photo
     scale: float
     found: Detections  # in the photo's own pixels
+    used_overview: bool = False  # whether some insect was too large to be seen at `scale`
+
+
+@dataclass(frozen=True, eq=False)
+class ScaledPhoto(Photo):
+    """One whose scale is known, so that no other is tried."""
+
+    scale: float = 1
 
 
 def _sure(found: Detections) -> Array:
@@ -89,7 +97,7 @@ class ScaleSearch:
         large = overview[(overview.scores >= least_score) & (box_areas(overview.boxes) >= least_side**2)]
         inside = box_overlaps(look.found.boxes, large.boxes).max(1, initial=0)
         apart = look.found[inside < PART_SHARE * box_areas(look.found.boxes)]
-        return look._replace(found=Detections.join([large, apart]))
+        return look._replace(found=Detections.join([large, apart]), used_overview=bool(len(large)))
 
     def _further(self, look: Look) -> Look:
         for _ in range(3):  # pieces of insects understate their size, so one step may fall short

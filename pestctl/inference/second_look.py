@@ -13,7 +13,7 @@ from pestctl.structures import Array, Detections, box_areas, box_overlaps
 
 # A box is worth a look from the second score up; and from the first, in a photo with no box that reaches the third.
 LEAST_SCORE, LIKELY_SCORE, CLEAR_SCORE = 0.08, 0.2, 0.5
-WINDOW = 2.3  # its side, in sides of the box: a wider one lets a busy background outweigh the insect
+WINDOW = 1.7  # its side, in sides of the box: about as a close-up frames an insect
 WINDOW_SPAN = (0.15, 0.65)  # of the photo's shorter side: no nearer; and a wider one would show nothing new
 MOST_LOOKS = 4
 CORE = 0.6  # of the window's side: the second look answers for the boxes that are centred in there

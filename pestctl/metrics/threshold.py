@@ -64,15 +64,16 @@ class ThresholdCurve:
         best = good[count_error[good] <= count_error[good].min() + NEAR_COUNT]
         return float(self.thresholds[best[len(best) // 2]])
 
-    def cautious_threshold(self) -> float:
-        """The best threshold, raised as far as the pests allow: photos that all hold one cannot show false alarms.
+    def cautious_threshold(self, share: float = 1) -> float:
+        """The best one, raised by `share` of what the pests allow: photos that all hold one show no false alarms.
 
         A threshold that k of n photos reach is reached by k / (n + 1) of new ones, so a small set raises nothing.
         """
         best = np.searchsorted(self.thresholds, self.best_threshold())
         keeps_photos = self.photos_found >= PHOTO_RECALL * (self.photos_found[0] + 1)
         keeps_insects = self.hits >= PHOTO_RECALL * self.hits[best]
-        return float(self.thresholds[np.flatnonzero(keeps_photos & keeps_insects).max(initial=best)])
+        highest = np.flatnonzero(keeps_photos & keeps_insects).max(initial=best)
+        return float(self.thresholds[best + round(share * (highest - best))])
 
 
 def class_thresholds(objects: Objects, detections: Sequence[Detections], floor: float) -> dict[int, float]:

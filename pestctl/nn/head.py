@@ -29,9 +29,12 @@ class HeadOptions(Settings):
     mask_margin: int = Field(2, ge=0, le=16)  # cells round each positive that the masks should keep too
     teach_masks: bool = True  # train the towers on the mask and its target; false: on a sampled mask, as the paper does
     active_statistics: bool = True  # BatchNorm learns from the active positions; false: from all
+    mask_gradient: float = Field(0.1, ge=0, le=1)  # the share of the masks' gradient that reaches the pyramid
+    # summed: every layer adds the background, and DGFF shifts the last sum towards one of its terms.
+    # mixed: the same, but the last layer is DGFF's weighted mean, which is half as large.
     # whole: the background only fills inactive positions, and joins the last layer as far as DGFF lets it in.
-    # mixed: it is added in every layer, and DGFF weighs the foreground too.
-    foreground: Literal["whole", "mixed"] = "whole"
+    foreground: Literal["summed", "mixed", "whole"] = "summed"
+    normalise_background: bool = True  # its convolutions read features of unit variance
     global_context: bool = True  # the background also reads the coarsest level, averaged over a wide window
     printed: bool | tuple[Equation, ...] = False  # follow the paper to the letter: everywhere, or in these places
 

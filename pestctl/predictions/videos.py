@@ -4,6 +4,7 @@ from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import groupby
+from math import inf
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -14,6 +15,7 @@ from pestctl.escaping import spreadsheet_text
 from pestctl.images import ImageError, Photo
 from pestctl.inference.matching import WEAK_SCORE, weak_boxes
 from pestctl.inference.predictor import Predictor
+from pestctl.inference.scaling import ScaledPhoto
 from pestctl.inference.tracking import Tracker
 from pestctl.inference.video import Video
 from pestctl.outputs import Output
@@ -26,6 +28,7 @@ from pestctl.terminal import track
 
 TRACKS, INDIVIDUALS = "tracks.csv", "individuals.csv"
 FRAMES_AHEAD = 2
+SCALE_SECONDS = 1  # for which a chosen scale is kept: choosing can cost more than detecting
 
 
 class Tracks:
@@ -37,9 +40,13 @@ class Tracks:
         least = predictor.threshold if threshold is None else threshold
 
         def photos() -> Iterator[Photo]:
+            scale, chosen_at = None, -inf
             for number, seconds, pixels in iterate_ahead(iter(video), FRAMES_AHEAD):
                 times.append((number, seconds))
-                yield Photo(pixels, pixels.shape[1], pixels.shape[0])
+                photo = Photo(pixels, pixels.shape[1], pixels.shape[0])
+                if seconds - chosen_at >= SCALE_SECONDS > 2 * (video.every or 0):
+                    scale, chosen_at = predictor.lasting_scale(photo), seconds
+                yield photo if scale is None else ScaledPhoto(pixels, photo.width, photo.height, scale=scale)
 
         expected = video.stated_length / max(1, (video.every or 0) * video.rate)
         results = predictor.stream(photos(), threshold, least * WEAK_SCORE, doubts=False)

@@ -45,7 +45,7 @@ def validate(detector: Detector, card: Card, samples: Sequence[Sample], hardware
     in_order = [shares[index % len(shares)][index // len(shares)] for index in range(len(samples))]
     scores = score(samples, in_order, card.classes, None, card.recipe.predict.score_floor)
     predict = card.recipe.predict
-    threshold = scores.curve.cautious_threshold() if predict.cautious else scores.threshold
+    threshold = scores.curve.cautious_threshold(predict.cautious)
     by_label = {} if predict.cautious else class_thresholds(scores.objects, in_order, predict.score_floor)
     by_name = {card.classes[label]: value for label, value in by_label.items()}
     sharpness = name_sharpness(Rivals.of(card), samples, in_order, threshold)

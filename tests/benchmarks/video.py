@@ -19,6 +19,7 @@ from PIL import Image
 from pestctl.data.writing import write_data
 from pestctl.images import Photo
 from pestctl.inference.loading import load
+from pestctl.inference.scaling import ScaledPhoto
 from pestctl.inference.video import Video
 from pestctl.predictions.videos import Tracks
 from pestctl.recipe_files import load_recipe
@@ -83,10 +84,13 @@ def time_against_the_model(clip, model, repeats):
         with TemporaryFile() as spool:
             Tracks(Video(clip), predictor, None, spool)
 
+    scale = predictor.result(photos[0]).scale
+    scaled = [ScaledPhoto(photo.pixels, 1024, 1024, scale=scale) for photo in photos]
     files = [picture_bytes(photo.pixels, Path("frame.jpg")) for photo in photos]
     jobs = {
         "model, called on each decoded frame": lambda: [predictor(photo) for photo in photos],
         "model, streaming decoded frames": lambda: sum(1 for _ in predictor.stream(photos)),
+        "model, streaming them at a known scale": lambda: sum(1 for _ in predictor.stream(scaled, doubts=False)),
         "model, streaming the frames as JPEGs": lambda: sum(1 for _ in predictor.stream(files)),
         "video, read and tracked": from_file,
     }

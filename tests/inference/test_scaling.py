@@ -1,3 +1,6 @@
+from io import BytesIO
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
@@ -5,6 +8,8 @@ import pytest
 from pestctl.card import Card
 from pestctl.images import ImageError
 from pestctl.inference.predictor import Predictor
+from pestctl.inference.video import VideoFrame
+from pestctl.predictions.videos import Tracks
 from pestctl.recipe import InferenceRecipe, InputSettings
 from pestctl.structures import box_ious
 
@@ -99,3 +104,27 @@ def test_a_scale_that_would_exhaust_memory_is_refused():
 @pytest.mark.parametrize("shape", [(1, 1), (1, 3000), (3000, 2)])
 def test_a_sliver_of_a_photo_holds_nothing(shape):
     assert len(predictor().result(np.full((*shape, 3), 200, np.uint8)).found) == 0
+
+
+class Clip(list):
+    """Frames at ten a second, in place of a video file."""
+
+    path, every, rate, stated_length = Path("clip.mp4"), None, 10, 0
+
+    def __init__(self, pictures):
+        super().__init__(VideoFrame(number, number / 10, pixels) for number, pixels in enumerate(pictures))
+
+
+@pytest.mark.parametrize(("side", "sizes", "saves"), [(700, [200] * 9, True), (600, [40, 40, 40, 230], False)])
+def test_a_video_keeps_a_scale_for_a_second_unless_its_insects_need_two(side, sizes, saves):
+    (pixels, _), one_photo, model = card_with(side, sizes), predictor(), predictor()
+    one_photo(pixels)
+    tracks = Tracks(Clip([pixels] * 20), model, None, BytesIO())
+    assert [len(sightings) for sightings in tracks] == [len(sizes)] * 20
+    assert (model.backend.pixels < 10 * one_photo.backend.pixels) == saves
+
+
+def test_a_video_finds_another_scale_within_a_second():
+    pictures = [card_with(1200, [])[0]] * 5 + [card_with(1200, [6] * 9)[0]] * 10
+    tracks = Tracks(Clip(pictures), predictor(), None, BytesIO())
+    assert [(sightings[0][0], len(sightings)) for sightings in tracks] == [(number, 9) for number in range(10, 15)]

@@ -77,3 +77,5 @@ def test_the_cautious_threshold_keeps_95_percent_of_new_photos(photos, expected)
     curve = score([sample((*A, 0))] * photos, results, "a", None).curve
     assert curve.best_threshold() < 0.3
     assert curve.cautious_threshold() == pytest.approx(expected, abs=0.005 if photos > 19 else 0.03)
+    assert curve.cautious_threshold(0) == curve.best_threshold()
+    assert curve.cautious_threshold(0.5) == pytest.approx((curve.best_threshold() + expected) / 2, abs=0.03)

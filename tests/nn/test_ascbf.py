@@ -113,9 +113,9 @@ def test_dgff_weighs_by_the_difference_at_each_position_and_in_each_channel():
     torch.testing.assert_close(dgff.foreground_weights(difference + 5, torch.full((3, 2), 5.0), sites), expected)
 
 
-@pytest.mark.parametrize("foreground", ["whole", "mixed"])
+@pytest.mark.parametrize("foreground", ["summed", "whole", "mixed"])
 def test_a_tower_fuses_by_dgffs_weights(foreground):
-    head, levels, grid = make_head(foreground=foreground)
+    head, levels, grid = make_head(foreground=foreground, normalise_background=False)
     tower, (features, masks) = head.towers[0], head(levels, grid)
     sites = Sites(masks[..., 0] > 0, grid)
     _, before, after = tower.sparse(features, levels[-1], sites)
@@ -123,8 +123,30 @@ def test_a_tower_fuses_by_dgffs_weights(foreground):
     background = local[..., 0].mT[masks[..., 0] > 0]
     weights = dgff.foreground_weights(before, background, sites)
     expected = (1 if foreground == "whole" else weights) * before + (1 - weights) * background
+    expected = expected * (2 if foreground == "summed" else 1)
     assert weights.min() < 0.4 < 0.6 < weights.max()
     torch.testing.assert_close(after, expected.relu(), atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("normalised", [True, False])
+def test_large_features_do_not_let_the_background_drown_the_foreground(normalised):
+    head, levels, grid = make_head(gate_bias=999, fusion="add", normalise_background=normalised)
+    added = []
+    for gain in (1, 10):
+        before, after = head.maps([level * gain for level in levels], grid).fusion[0]
+        added.append((after - before)[after > 0].std())
+    assert (added[1] < 1.5 * added[0]) == normalised
+
+
+def test_the_masks_losses_pull_on_the_pyramid_by_their_share_and_on_the_gate_in_full():
+    gradients = []
+    for share in (1, 0.1):
+        head, levels, grid = make_head(mask_gradient=share)
+        maps = head.train().maps([levels[0].requires_grad_(), *levels[1:]], grid, one_positive(grid))
+        head.loss(maps, one_positive(grid), grid)["mask_location"].backward()
+        gradients.append((levels[0].grad / share, head.gate.weight.grad))
+    assert gradients[0][0].any()
+    torch.testing.assert_close(*gradients)
 
 
 @pytest.mark.parametrize("global_context", [True, False])
@@ -139,7 +161,7 @@ def test_a_far_part_of_a_large_photo_is_no_context():
     levels = [torch.randn(1, 16, rows, 4 * rows) for rows in (8, 4, 2)]
     grid = Grid(levels, [8, 16, 32])
     before = compute(head, levels, grid).logits[: 8 * 32].view(8, 32, -1)
-    levels[-1][..., -1] += 1  # the last of 8 columns reaches the 3 last, which lie above 12 fine ones
+    levels[-1][:, :8, :, -1] += 1  # the last of 8 columns reaches the 3 last, which lie above 12 fine ones
     after = compute(head, levels, grid).logits[: 8 * 32].view(8, 32, -1)
     changed = ~torch.isclose(before, after, atol=1e-5).all(2).all(0)
     assert changed[-12:].all()

@@ -9,7 +9,8 @@ from tests.nn.heads import compute, make_head, one_positive
 
 READINGS = [
     {},
-    {"foreground": "mixed", "global_context": False},
+    {"foreground": "whole"},
+    {"foreground": "mixed", "global_context": False, "normalise_background": False},
     {"fusion": "none", "mask_threshold": 0.5},
     {"fusion": "add"},
     {"printed": ["fusion"]},

@@ -34,6 +34,8 @@ class SparseHead(Head):
         self.is_taught = options.teach_masks and self.has_location_loss
 
     def _gates(self, levels: Sequence[Tensor], grid: Grid) -> Gates:
+        if self.training and self.options.mask_gradient < 1:
+            levels = [torch.lerp(level.detach(), level, self.options.mask_gradient) for level in levels]
         return self.threshold(flatten_levels([self.gate(level) for level in levels]), grid)
 
     def forward(self, levels: Sequence[Tensor], grid: Grid) -> tuple[Tensor, ...]:

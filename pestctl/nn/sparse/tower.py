@@ -32,7 +32,7 @@ class SparseTower(Tower):
         width = options.width
         super().__init__(width, options.depth, "batch", levels, bias, kernel)
         self.fusion = "printed" if options.fusion == "dgff" and options.as_printed("fusion") else options.fusion
-        self.keeps_whole = options.foreground == "whole"
+        self.foreground, self.normalises_background = options.foreground, options.normalise_background
         self.context = None if self.fusion == "none" else _quiet_conv(width)
         self.global_context = _quiet_conv(width) if self.context and options.global_context else None
         self.register_buffer("inactive_output", inactive_output, persistent=False)
@@ -56,28 +56,33 @@ class SparseTower(Tower):
 
     def _join(self, foreground: Tensor, background: Tensor, where: Sites | MaskedLevel) -> Tensor:
         """Every layer but the last."""
-        return background + where.masked(foreground - background if self.keeps_whole else foreground)
+        return background + where.masked(foreground - background if self.foreground == "whole" else foreground)
 
     def _fuse(self, foreground: Tensor, background: Tensor, where: Sites | MaskedLevel) -> Tensor:
-        """The last layer. With DGFF, an active position keeps 1 - weight of its background (Eq. 13)."""
+        """The last layer. With DGFF, the foreground has `weight` and the background 1 - weight (Eq. 13)."""
         if self.fusion in ("none", "add"):
             return background + where.masked(foreground)
         weight = dgff.foreground_weights(foreground, background, where)
-        change = foreground - weight * background if self.keeps_whole else weight * (foreground - background)
-        return background + where.masked(change)
+        if self.foreground == "whole":
+            return background + where.masked(foreground - weight * background)
+        change = weight * (foreground - background)
+        return background + where.masked(2 * change + background if self.foreground == "summed" else change)
 
-    def _local(self, rows: Tensor) -> Tensor:
-        return torch.zeros_like(rows) if self.context is None else pointwise(self.context, rows)
+    def _background(self, conv: nn.Conv2d | None, rows: Tensor) -> Tensor:
+        """A pyramid's features are ten times as large as the foreground, and a background from them soon drowns it."""
+        if conv is None:
+            return torch.zeros_like(rows)
+        return pointwise(conv, F.layer_norm(rows, [conv.in_channels]) if self.normalises_background else rows)
 
     def _backgrounds(
         self, rows: Tensor, halo: Tensor, coarsest: Tensor, where: Sites | MaskedLevel
     ) -> tuple[Tensor, Tensor]:
         """F_g on the rows, and ReLU(F_g) on the halo."""
-        on_rows = self._local(rows)
-        on_halo = on_rows if halo is rows else self._local(halo)
+        on_rows = self._background(self.context, rows)
+        on_halo = on_rows if halo is rows else self._background(self.context, halo)
         if self.global_context is not None:
             pooled = F.avg_pool2d(coarsest, CONTEXT_WINDOW, 1, CONTEXT_WINDOW // 2, count_include_pad=False)
-            for_rows, for_halo = where.from_coarsest(pointwise(self.global_context, to_rows(pooled)))
+            for_rows, for_halo = where.from_coarsest(self._background(self.global_context, to_rows(pooled)))
             on_rows, on_halo = on_rows + for_rows, on_halo + for_halo
         return on_rows, on_halo.relu()
 
