@@ -14,7 +14,7 @@ from pestctl.recipe import InferenceRecipe, Recipe, Share, without_paths
 from pestctl.schema import Settings, validate
 from pestctl.upgrade import upgrade
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SYNTHETIC_NOTICE = "Trained on synthetic demo data: not for real pests"
 _CARD, _TRAINING, _CHECKSUM = "pestctl", "pestctl.training", "pestctl.checksum"  # keys of a file's metadata
 

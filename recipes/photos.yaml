@@ -7,7 +7,7 @@ data:
 augment:
   zoom: [0.55, 1.2]
   aspect: 0.2
-  scenes: 0.4
+  scenes: 0.3
   background: 0.1
 train:
   minutes: 5
