@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from timm.models.resnet import Bottleneck
 from torch import nn
 
 from pestctl.backends.torch import onednn, shortcuts
@@ -47,6 +48,16 @@ def test_fusing_keeps_the_results_at_every_shape_and_leaves_the_detector_alone(n
         for actual, expected in zip(found, plain_result(detector, images), strict=True):
             np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=2e-3)
     torch.testing.assert_close(detector.state_dict(), before, rtol=0, atol=0)
+
+
+@pytest.mark.skipif(not onednn.packing_works(torch.float32), reason="no oneDNN kernels on this processor")
+def test_a_resnets_blocks_are_fused_with_their_shortcuts():
+    detector, images = lively_model("fsaf", backbone="resnet26"), noise(96, 64)[None]
+    for block in modules_of(detector, Bottleneck):
+        block.bn3.weight.data.fill_(0.3)  # timm starts it at 0, which would hide the block's body
+    backend = TorchBackend(detector, CPU)
+    assert len(modules_of(backend.detector, shortcuts.FusedBottleneck)) == 8
+    np.testing.assert_allclose(backend(images, 0.0)[1], plain_result(detector, images)[1], rtol=1e-3, atol=1e-4)
 
 
 def test_shapes_share_packed_weights_and_their_number_is_bounded(monkeypatch):

@@ -29,10 +29,20 @@ class PackedConv(nn.Module):
         self._by_layout: dict[bytes, Tensor] = {}
 
     def forward(self, x: Tensor) -> Tensor:
+        x, weight = self._operands(x)
+        return torch.ops.mkldnn._convolution_pointwise(x, weight, self.bias, *self._geometry, self._epilogue, [], "")
+
+    def add_and_rectify(self, x: Tensor, shortcut: Tensor) -> Tensor:
+        """ReLU(convolution + `shortcut`), in the same one call."""
+        x, weight = self._operands(x)
+        shortcut = shortcut.to(x.dtype).contiguous(memory_format=torch.channels_last)
+        convolve = torch.ops.mkldnn._convolution_pointwise.binary
+        return convolve(x, shortcut, weight, self.bias, *self._geometry, "add", None, "relu", [], None)
+
+    def _operands(self, x: Tensor) -> tuple[Tensor, Tensor]:
         if (weight := self.by_shape.get(x.shape)) is None:
             weight = self._pack(x.shape)
-        x = x.to(weight.dtype).contiguous(memory_format=torch.channels_last)
-        return torch.ops.mkldnn._convolution_pointwise(x, weight, self.bias, *self._geometry, self._epilogue, [], "")
+        return x.to(weight.dtype).contiguous(memory_format=torch.channels_last), weight
 
     def _pack(self, shape: torch.Size) -> Tensor:
         onednn = torch.ops.mkldnn
@@ -63,9 +73,8 @@ def packing_works(dtype: torch.dtype) -> bool:
     maps = maps.view(1, 8, 4, 4)
     plain = F.conv2d(maps.float(), conv.weight.float(), bias.float(), padding=1)
     try:
-        return all(
-            torch.allclose(PackedConv(conv, kind())(maps).float(), kind()(plain), rtol=0.02, atol=0.02)
-            for kind in ACTIVATIONS
-        )
+        pairs = [(PackedConv(conv, kind())(maps), kind()(plain)) for kind in ACTIVATIONS]
+        pairs.append((PackedConv(conv, None).add_and_rectify(maps, maps), (plain + maps).relu()))
+        return all(torch.allclose(packed.float(), expected, rtol=0.02, atol=0.02) for packed, expected in pairs)
     except (AttributeError, RuntimeError, TypeError):  # an operator is gone, or takes other arguments or types
         return False

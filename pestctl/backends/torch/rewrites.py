@@ -48,6 +48,8 @@ def fuse_layers(detector: Detector, hardware: Hardware) -> None:
     fixed = {norm: shortcuts.FixedLevelNorm(norm) for norm in detector.modules() if type(norm) is LevelNorm}
     for replacements in (fixed, norms, kernels):
         replace_modules(detector, replacements)  # type: ignore[arg-type]
+    blocks = filter(shortcuts.FusedBottleneck.suits, detector.modules())
+    replace_modules(detector, {block: shortcuts.FusedBottleneck(block) for block in blocks})
 
 
 def _is_foldable(norm: nn.Module) -> bool:
