@@ -120,4 +120,6 @@ def find_labels(path: Path, classes: Path | None, encoding: str | None) -> Found
     files = [file for suffix in (".json", ".xml") for file in tree.label_files(suffix)[:3]]
     hints = [f"\n  {file} {'holds none' if read_ends(file) else 'is empty'}." for file in files]
     hints += [f"\n  Unpack {archive} first." for archive in tree.files[".zip"][:1]]
+    if not hints and len({photo.parent for photo in tree.photos}) > 1:
+        hints = ["\n  If each folder holds one species, `pestctl train --data` and `pestctl teach` need no boxes."]
     raise NoLabelsError(f"No labels in {path}. {_EXPECTED}{''.join(hints)}")

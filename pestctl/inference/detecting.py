@@ -42,7 +42,11 @@ def detect(
 
 
 def _candidates(network: Network, batch: list[Frame], floor: float) -> dict[Frame, Detections]:
-    images = np.stack([frame.pixels for frame in batch]) if batch[1:] else np.require(batch[0].pixels[None], None, "CW")
+    images = (
+        np.stack([frame.pixels for frame in batch])
+        if batch[1:]
+        else np.require(batch[0].pixels[None], None, ["C", "W"])
+    )
     boxes, scores, labels, owners = network(images, floor)
     candidates = Detections(boxes, scores, labels)
     most = max(LEAST_CANDIDATES, images.shape[1] * images.shape[2] // PIXELS_PER_CANDIDATE)
