@@ -15,7 +15,7 @@ from safetensors.torch import load_file, save_file
 import pestctl
 from pestctl import runs
 from pestctl.backends import open_model
-from pestctl.card import Card, read_card
+from pestctl.card import FORMAT_VERSION, Card, read_card
 from pestctl.checkpoint import checkpoint_bytes, read_checkpoint
 from pestctl.origin import trained_recipe
 from pestctl.recipe import without_paths
@@ -43,7 +43,7 @@ def test_a_backbone_is_a_name_and_never_a_place():
 
 
 def test_a_cut_file_and_a_newer_format_are_refused():
-    path = save_tiny(Path("model.safetensors"), "fsaf", format=3)
+    path = save_tiny(Path("model.safetensors"), "fsaf", format=FORMAT_VERSION + 1)
     with pytest.raises(pestctl.PestError, match="Upgrade pestctl"):
         pestctl.load(path)
     path.write_bytes(path.read_bytes()[:-100])
@@ -106,7 +106,7 @@ def test_an_edited_card_is_a_clear_error(model, change):
 
 def test_a_new_training_key_is_no_new_format():
     def train_otherwise(record):
-        record["recipe"]["train"]["patience"] = 3
+        record["recipe"]["train"]["noise"] = 3
         record["recipe"]["distil"] = {"teacher": "large"}
         record["carbon"] = 0.1
 

@@ -84,7 +84,7 @@ def test_running_out_of_memory_is_a_message(cli, monkeypatch, command, allocate)
     assert "Out of memory" in cli(*command, model, "--json", status=1).json["error"]
 
 
-@pytest.mark.parametrize(("has_nccl", "expected"), [(True, "nccl"), (False, "gloo")])
+@pytest.mark.parametrize(("has_nccl", "expected"), [(True, "cpu:gloo,cuda:nccl"), (False, "gloo")])
 def test_gpus_are_joined_by_gloo_where_there_is_no_nccl(monkeypatch, has_nccl, expected):
     asked = []
     monkeypatch.setenv("WORLD_SIZE", "2")
