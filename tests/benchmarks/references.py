@@ -24,11 +24,12 @@ def torchvision_retinanet(device):
     torch.nn.init.zeros_(model.head.classification_head.cls_logits.weight)
     model.eval().to(device)
     torch.set_grad_enabled(False)
-    return {
-        "torchvision": lambda pixels: model([torch.tensor(pixels, device=device).permute(2, 0, 1) / 255])[0][
-            "boxes"
-        ].cpu()
-    }
+
+    def detect(pixels):
+        (found,) = model([torch.tensor(pixels, device=device).permute(2, 0, 1) / 255])
+        return found["boxes"].cpu()
+
+    return {"torchvision": detect}
 
 
 def reference_yolox(device):

@@ -33,9 +33,8 @@ def bare_network(name, width, height, scratch):
     with chdir(scratch):
         file = YOLO(f"{name}.yaml").export(format="onnx", imgsz=(height, width), simplify=False)
         session = open_session(Path(file).read_bytes())
-        compiled = openvino.Core().compile_model(
-            file, "CPU", {"INFERENCE_NUM_THREADS": thread_limit()}
-        )  # bf16 if it can
+        # OpenVINO computes in bf16 where the processor has it.
+        compiled = openvino.Core().compile_model(file, "CPU", {"INFERENCE_NUM_THREADS": thread_limit()})
     pixels = np.random.default_rng(0).random((1, 3, height, width), np.float32)
     return {
         "ONNX Runtime": lambda _: session.run(None, {"images": pixels}),
