@@ -34,9 +34,9 @@ def close_pairs(first: Array, second: Array, first_groups: Array | int = 0, seco
         rows, others = np.nonzero((box_overlaps(first, second) > 0) & is_same)
     else:
         rows, others = _by_grid(first, second, first_groups, second_groups)
-    one, other = first[rows], second[others]
-    shared = box_areas(np.hstack([np.maximum(one[:, :2], other[:, :2]), np.minimum(one[:, 2:], other[:, 2:])]))
-    return Pairs(rows, others, shared, shared / (box_areas(one) + box_areas(other) - shared).clip(min=1e-12))
+    one, other = first.take(rows, 0), second.take(others, 0)
+    shared = box_areas(np.where([True, True, False, False], np.maximum(one, other), np.minimum(one, other)))
+    return Pairs(rows, others, shared, shared / np.maximum(box_areas(one) + box_areas(other) - shared, 1e-12))
 
 
 def _by_grid(first: Array, second: Array, first_groups: Array | int, second_groups: Array | int) -> tuple[Array, Array]:

@@ -69,8 +69,9 @@ class Detections:
         return len(self.scores)
 
     def __getitem__(self, rows: Array | slice) -> "Detections":
-        names = (None if part is None else part[rows] for part in (self.name_probabilities, self.runners_up))
-        return Detections(self.boxes[rows], self.scores[rows], self.labels[rows], *names)
+        chosen = np.arange(len(self))[rows]  # `take` is several times as fast on [N, 4] as indexing is
+        names = (None if part is None else part[chosen] for part in (self.name_probabilities, self.runners_up))
+        return Detections(self.boxes.take(chosen, 0), self.scores[chosen], self.labels[chosen], *names)
 
     @property
     def shown_scores(self) -> Array:
@@ -100,14 +101,14 @@ def box_centres(boxes: Array) -> Array:
 
 def box_areas(boxes: Array) -> Array:
     """[..., 4] -> [...]."""
-    return (boxes[..., 2:] - boxes[..., :2]).clip(min=0).prod(-1)
+    return np.maximum(boxes[..., 2] - boxes[..., 0], 0) * np.maximum(boxes[..., 3] - boxes[..., 1], 0)
 
 
 def box_overlaps(first: Array, second: Array) -> Array:
     """Area shared by each pair: [N, 4], [M, 4] -> [N, M]."""
     width = np.minimum(first[:, 2:3], second[:, 2]) - np.maximum(first[:, 0:1], second[:, 0])
     height = np.minimum(first[:, 3:4], second[:, 3]) - np.maximum(first[:, 1:2], second[:, 1])
-    return width.clip(min=0) * height.clip(min=0)
+    return np.maximum(width, 0) * np.maximum(height, 0)
 
 
 def box_ious(first: Array, second: Array) -> Array:

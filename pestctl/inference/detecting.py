@@ -52,8 +52,9 @@ def _candidates(network: Network, batch: list[Frame], floor: float) -> dict[Fram
     most = max(LEAST_CANDIDATES, images.shape[1] * images.shape[2] // PIXELS_PER_CANDIDATE)
     found = {}
     for index, frame in enumerate(batch):
-        own = candidates[owners == index]
-        found[frame] = frame.to_photo(own[np.argpartition(-own.scores, most)[:most]] if len(own) > most else own)
+        own = np.flatnonzero(owners == index)
+        best = own[np.argpartition(-scores[own], most)[:most]] if len(own) > most else own
+        found[frame] = frame.to_photo(candidates[best])
     return found
 
 

@@ -24,10 +24,10 @@ class Frame:
     core: tuple[float, float, float, float] = (-inf, -inf, inf, inf)  # it answers for boxes centred in here
 
     def to_photo(self, found: Detections) -> Detections:
-        boxes = found.boxes + np.tile(self.origin, 2)
-        centres = (boxes[:, :2] + boxes[:, 2:]) / 2
-        own = ((centres >= self.core[:2]) & (centres < self.core[2:])).all(1)
-        return Detections((boxes / np.tile(self.scale, 2)).astype(np.float32), found.scores, found.labels)[own]
+        corners = np.ascontiguousarray(found.boxes.T) + np.array(self.origin * 2)[:, None]  # [4, N]
+        (left, top, right, bottom), (x, y) = self.core, (corners[:2] + corners[2:]) / 2
+        boxes = (corners / np.array(self.scale * 2)[:, None]).T.astype(np.float32)
+        return Detections(boxes, found.scores, found.labels)[(x >= left) & (x < right) & (y >= top) & (y < bottom)]
 
 
 def _padded(pixels: Array, stride: int) -> Array:

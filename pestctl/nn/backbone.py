@@ -18,11 +18,27 @@ class Features(NamedTuple):
     summary: Tensor  # [B, C] of the whole image, as wide as the last level
 
 
-class TimmBackbone(nn.Module):
-    """Takes [B, H, W, 3] uint8 RGB and normalises it as the network's pretraining did."""
+class Normalise(nn.Module):
+    """[B, H, W, 3] uint8 -> [B, 3, H, W]. `mean` and `std` are of pixels from 0 to 1."""
 
     mean: Tensor
     std: Tensor
+
+    def __init__(self, mean: Sequence[float], std: Sequence[float]) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.tensor(mean) * 255, persistent=False)
+        self.register_buffer("std", torch.tensor(std) * 255, persistent=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        # Whole rows at a time: arithmetic along an axis of 3 is not vectorised, and takes ten times as long.
+        width = images.shape[2]
+        rows = images.flatten(2).float().sub_(self.mean.repeat(width)).div_(self.std.repeat(width))
+        return rows.reshape(images.shape).permute(0, 3, 1, 2)
+
+
+class TimmBackbone(nn.Module):
+    """Takes [B, H, W, 3] uint8 RGB and normalises it as the network's pretraining did."""
+
     net: Any
     channels: list[int]  # of each level
 
@@ -33,20 +49,13 @@ class TimmBackbone(nn.Module):
             raise PestError(f'Unknown backbone "{name}". {suggestion(name, timm.list_models())[:200]}', usage=True)
         self.name, self.arguments = name, arguments
         self.net = self.create()
-        for statistic in ("mean", "std"):
-            self.register_buffer(statistic, torch.tensor(self.net.pretrained_cfg[statistic]) * 255, persistent=False)
+        self.normalise = Normalise(self.net.pretrained_cfg["mean"], self.net.pretrained_cfg["std"])
 
     def create(self) -> nn.Module:
         try:
             return timm.create_model(self.name, **self.arguments)
         except (RuntimeError, TypeError) as error:
             raise PestError(f'The backbone "{self.name}" does not suit this model: {error}', usage=True) from error
-
-    def normalise(self, images: Tensor) -> Tensor:
-        # Whole rows at a time: arithmetic along an axis of 3 is not vectorised, and takes ten times as long.
-        width = images.shape[2]
-        rows = images.flatten(2).float().sub_(self.mean.repeat(width)).div_(self.std.repeat(width))
-        return rows.reshape(images.shape).permute(0, 3, 1, 2)
 
     def load_pretrained(self, source: bool | str = True) -> bool:
         """Load a file, or for True the weights that timm names on the Hugging Face hub. For False, nothing."""

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from pestctl import outputs
-from pestctl.backends.torch.embedding import for_inference
+from pestctl.backends.torch.shortcuts.transformer import for_inference
 from pestctl.data.species_folders import read_species_folders
 from pestctl.data.summary import describe_problems
 from pestctl.data.writing import write_data

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import torch
 
+from pestctl.backends.torch.shortcuts.transformer import for_inference
 from pestctl.data.augment import View
 from pestctl.hardware import Hardware
 from pestctl.models.detector import Batch, Detector
@@ -37,7 +38,7 @@ class FeatureBank:
     """Views from a loader's stream, replayed in a new order each time round. Each round renews a few of them."""
 
     def __init__(self, loader: Loader, detector: Detector, hardware: Hardware) -> None:
-        self.loader, self.detector, self.hardware = loader, detector, hardware
+        self.loader, self.detector, self.hardware = loader, for_inference(detector, hardware), hardware
         self._chunks: list[_Chunk] = []
         example = self._features([loader.view(0, mosaic=True)])
         self.capacity = MOST_BYTES // sum(part.nbytes for part in example) // _CHUNK * _CHUNK

@@ -4,10 +4,11 @@ import torch
 from timm.models.resnet import Bottleneck
 from torch import nn
 
-from pestctl.backends.torch import onednn, shortcuts
+from pestctl.backends.torch import onednn
 from pestctl.backends.torch.backend import TorchBackend
 from pestctl.backends.torch.dataflow import Dataflow
 from pestctl.backends.torch.onednn import PackedConv
+from pestctl.backends.torch.shortcuts import bottleneck, class_window, deferred_conv, stem, transformer
 from pestctl.backends.torch.sparsity import assume_ratio
 from pestctl.hardware import choose_hardware
 from pestctl.inference.probes import noise
@@ -56,7 +57,7 @@ def test_a_resnets_blocks_are_fused_with_their_shortcuts():
     for block in modules_of(detector, Bottleneck):
         block.bn3.weight.data.fill_(0.3)  # timm starts it at 0, which would hide the block's body
     backend = TorchBackend(detector, CPU)
-    assert len(modules_of(backend.detector, shortcuts.FusedBottleneck)) == 8
+    assert len(modules_of(backend.detector, bottleneck.FusedBottleneck)) == 8
     np.testing.assert_allclose(backend(images, 0.0)[1], plain_result(detector, images)[1], rtol=1e-3, atol=1e-4)
 
 
@@ -122,14 +123,14 @@ class MoreNeck(nn.Module):
 def test_the_output_convolution_is_deferred_wherever_that_changes_nothing(
     monkeypatch, name, change, is_deferred, share
 ):
-    monkeypatch.setattr(shortcuts, "LEAST_WIDTH_TO_DEFER", 8)
+    monkeypatch.setattr(deferred_conv, "LEAST_WIDTH_TO_DEFER", 8)
     detector, images = lively_model(name, strides=[8, 16]), np.stack([noise(96, 64), noise(96, 64)[::-1]])
     if change:
         detector.neck = nn.Sequential(detector.neck, MoreNeck(change))
     if share is not None:
         assume_ratio(detector, share)
     backend = TorchBackend(detector, CPU)
-    assert isinstance(backend.detector.head, shortcuts.DeferredOutputConv) == is_deferred
+    assert isinstance(backend.detector.head, deferred_conv.DeferredOutputConv) == is_deferred
     for actual, expected in zip(backend(images, 0.0), plain_result(detector, images), strict=True):
         np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=2e-3)
 
@@ -137,7 +138,7 @@ def test_the_output_convolution_is_deferred_wherever_that_changes_nothing(
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
 @pytest.mark.parametrize("least_width", [8, 256])
 def test_weights_are_cast_once_and_boxes_stay_float32(monkeypatch, precision, least_width):
-    monkeypatch.setattr(shortcuts, "LEAST_WIDTH_TO_DEFER", least_width)
+    monkeypatch.setattr(deferred_conv, "LEAST_WIDTH_TO_DEFER", least_width)
     detector, images = lively_model("fsaf-ascbf"), noise(64, 64)[None]
     assume_ratio(detector, 1)
     hardware = choose_hardware("cpu", precision)
@@ -159,7 +160,7 @@ def test_yolox_names_only_where_there_is_an_object_with_the_same_results(wanted)
     expected = plain_result(detector, images)
     floor = np.sort(expected[1])[-wanted - 1 :][:2].mean()
     backend = TorchBackend(detector, CPU)
-    assert isinstance(backend.detector.head, shortcuts.WindowedClassBranch)
+    assert isinstance(backend.detector.head, class_window.WindowedClassBranch)
     assert not len(backend(images, 1.0)[0])
     found = backend(images, float(floor))
     assert len(found[0]) == wanted

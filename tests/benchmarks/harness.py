@@ -15,7 +15,7 @@ import torch
 
 from pestctl import registry
 from pestctl.backends.torch.backend import CAPTURE_SWITCH, TorchBackend
-from pestctl.backends.torch.shortcuts import WindowedClassBranch
+from pestctl.backends.torch.shortcuts.class_window import WindowedClassBranch
 from pestctl.backends.torch.sparsity import assume_ratio
 from pestctl.checkpoint import load_detector
 from pestctl.hardware import choose_hardware

@@ -14,7 +14,7 @@ from pestctl.backends.onnx.model import Details, OnnxModel
 from pestctl.backends.onnx.session import ACTIVE, INPUTS, OUTPUTS
 from pestctl.backends.onnx.tracing import traced
 from pestctl.backends.protocol import Backend, Model
-from pestctl.backends.torch.shortcuts import defer_output_conv
+from pestctl.backends.torch.shortcuts.deferred_conv import defer_output_conv
 from pestctl.errors import PestError
 from pestctl.models.detector import Detector
 from pestctl.structures import Array

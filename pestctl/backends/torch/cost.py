@@ -10,7 +10,7 @@ from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from pestctl.backends.cost import Work
-from pestctl.backends.torch.shortcuts import defer_output_conv
+from pestctl.backends.torch.shortcuts.deferred_conv import defer_output_conv
 from pestctl.models.detector import Detector
 from pestctl.structures import Array
 

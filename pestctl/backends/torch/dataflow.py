@@ -77,6 +77,12 @@ class Dataflow(TorchFunctionMode):
         is_exclusive = len(self._operations[reader]) == len(operations) and not {module, reader} & self._borrowed
         return reader if is_exclusive else None
 
+    def sole_reader(self, module: nn.Module) -> nn.Module | None:
+        """The one other module that reads anything that this one made, if neither runs twice."""
+        readers = {reader for one in self._operations[module] for reader in one.readers} - {module}
+        is_plain = len(readers) == 1 and all(len(self.calls[one]) == 1 for one in (module, *readers))
+        return readers.pop() if is_plain and not {module, *readers} & self._borrowed else None
+
     def source(self, tensor: Tensor, read_within: nn.Module) -> nn.Module | None:
         """The module whose one operation made `tensor`, if all that reads it is within `read_within`."""
         made = self._makers.get(tensor)

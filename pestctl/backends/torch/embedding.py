@@ -1,11 +1,10 @@
 """A checkpoint's crop embedder: stored, rebuilt and run."""
 
-import copy
 from collections.abc import Mapping
 
 import torch
-from torch import nn
 
+from pestctl.backends.torch.shortcuts.transformer import for_inference
 from pestctl.card import Card, damaged
 from pestctl.hardware import Hardware
 from pestctl.models.detector import Detector
@@ -36,18 +35,9 @@ def stored_embedder(card: Card, detector: Detector, extras: Mapping[str, Array])
     return Embedder(vit)
 
 
-def for_inference(vit: FrozenViT, hardware: Hardware) -> FrozenViT:
-    """A copy on the device, whose weights autocast need not convert at every call."""
-    vit = copy.deepcopy(vit).eval().to(hardware.device)
-    for layer in vit.modules():
-        if isinstance(layer, nn.Linear | nn.Conv2d):
-            layer.to(hardware.dtype)
-    return vit
-
-
 class TorchEmbedder:
     def __init__(self, embedder: Embedder, hardware: Hardware) -> None:
-        self._embedder, self._hardware = Embedder(for_inference(embedder.vit, hardware)), hardware
+        self._embedder, self._hardware = for_inference(embedder, hardware), hardware
 
     def __call__(self, crops: Array) -> Array:
         with torch.inference_mode(), self._hardware.autocast():

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from pestctl.backends.torch.dataflow import replace_modules
 from pestctl.nn.grid import Grid
 from pestctl.nn.head import Computed
-from pestctl.nn.sparse.head import SparseHead
+from pestctl.nn.sparse.head import SparseHead, local_heads
 from pestctl.nn.sparse.sites import Sites
 
 CAPACITIES = (1 / 8, 1 / 4, 1 / 2, 1)  # as shares of all positions
@@ -78,8 +78,7 @@ class FixedRowsHead(nn.Module):
 
 
 def fix_rows(detector: nn.Module) -> list[FixedRowsHead]:
-    """In place. The printed fusion lists every position anew, so its heads stay as they are."""
-    heads = [one for one in detector.modules() if type(one) is SparseHead and one.towers[0].fusion != "printed"]
-    fixed = {head: FixedRowsHead(head) for head in heads}
+    """In place."""
+    fixed = {head: FixedRowsHead(head) for head in local_heads(detector)}
     replace_modules(detector, fixed)  # type: ignore[arg-type]
     return list(fixed.values())

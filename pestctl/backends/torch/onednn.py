@@ -1,4 +1,4 @@
-"""Convolutions on oneDNN's own weight layouts. Every call to a private torch.ops.mkldnn operator is in this file."""
+"""Layers on oneDNN's own weight layouts. Every call to a private torch.ops.mkldnn operator is in this file."""
 
 import ctypes
 from functools import cache
@@ -7,8 +7,36 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from pestctl.nn.sparse.sites import as_matrix
+
 ACTIVATIONS: dict[type, str] = {nn.ReLU: "relu", nn.SiLU: "swish", nn.Hardswish: "hardswish"}
 _MOST_LAYOUTS, _MOST_SHAPES = 2, 1024  # kept for each convolution
+_LEAST_ROWS = 16  # of a block
+_CHEAP_MACS = 40_000_000  # a smaller product takes less time than a second call
+
+
+class PackedLinear(nn.Module):
+    """A linear layer on weights that are already in oneDNN's layout."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        super().__init__()
+        self.weight, self.bias = weight, bias  # some of timm's attentions read these
+        self._packed = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), None)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise(rows.to(self.weight.dtype), self._packed, self.bias, "none", [], "")
+
+    def in_blocks(self, rows: Tensor) -> Tensor:
+        """For [N, K] rows whose number changes from photo to photo.
+
+        oneDNN compiles a kernel for each new shape, which takes longer than the product, and leaves it scattered
+        through the heap. So the rows go in blocks of powers of two.
+        """
+        count, width = rows.shape
+        size = max(1 << (count - 1).bit_length(), _LEAST_ROWS)
+        if size == _LEAST_ROWS or size * self.weight.numel() < _CHEAP_MACS:
+            return self(torch.cat([rows, rows.new_zeros(size - count, width)]))[:count]
+        return torch.cat([self(rows[: size // 2]), self.in_blocks(rows[size // 2 :])])
 
 
 class PackedConv(nn.Module):
@@ -27,6 +55,7 @@ class PackedConv(nn.Module):
         self._epilogue = ACTIVATIONS.get(type(activation), "none")
         self.by_shape: dict[torch.Size, Tensor] = {}
         self._by_layout: dict[bytes, Tensor] = {}
+        self._linear: PackedLinear | None = None
 
     def forward(self, x: Tensor) -> Tensor:
         x, weight = self._operands(x)
@@ -38,6 +67,12 @@ class PackedConv(nn.Module):
         shortcut = shortcut.to(x.dtype).contiguous(memory_format=torch.channels_last)
         convolve = torch.ops.mkldnn._convolution_pointwise.binary
         return convolve(x, shortcut, weight, self.bias, *self._geometry, "add", None, "relu", [], None)
+
+    def on_patches(self, patches: Tensor) -> Tensor:
+        """For the sparse engine: [..., k * k * C] -> [..., O]."""
+        if self._linear is None:
+            self._linear = PackedLinear(as_matrix(self.weight), self.bias)
+        return self._linear.in_blocks(patches.flatten(0, -2)).unflatten(0, patches.shape[:-1])
 
     def _operands(self, x: Tensor) -> tuple[Tensor, Tensor]:
         if (weight := self.by_shape.get(x.shape)) is None:
@@ -63,7 +98,7 @@ def can_pack(conv: nn.Conv2d) -> bool:
 
 @cache
 def packing_works(dtype: torch.dtype) -> bool:
-    """Whether this torch and this processor give a plain layer's result with `PackedConv`, tried on a small one."""
+    """Whether this torch and this processor give a plain layer's result when it is packed, tried on small ones."""
     # oneDNN on Arm is another library underneath, with other layouts.
     if dtype not in (torch.float32, torch.bfloat16) or not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
         return False
@@ -75,6 +110,8 @@ def packing_works(dtype: torch.dtype) -> bool:
     try:
         pairs = [(PackedConv(conv, kind())(maps), kind()(plain)) for kind in ACTIVATIONS]
         pairs.append((PackedConv(conv, None).add_and_rectify(maps, maps), (plain + maps).relu()))
+        patches = F.unfold(maps, 3, padding=1).view(8, 9, 16).permute(2, 1, 0).flatten(1)
+        pairs.append((PackedConv(conv, None).on_patches(patches), plain.view(8, 16).T))
         return all(torch.allclose(packed.float(), expected, rtol=0.02, atol=0.02) for packed, expected in pairs)
     except (AttributeError, RuntimeError, TypeError):  # an operator is gone, or takes other arguments or types
         return False

@@ -7,10 +7,17 @@ from timm.layers import BatchNormAct2d
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from pestctl.backends.torch import onednn, shortcuts
+from pestctl.backends.torch import onednn
 from pestctl.backends.torch.dataflow import replace_modules, watch_detector
+from pestctl.backends.torch.shortcuts.bottleneck import FusedBottleneck
+from pestctl.backends.torch.shortcuts.class_window import window_class_branch
+from pestctl.backends.torch.shortcuts.deferred_conv import defer_output_conv
+from pestctl.backends.torch.shortcuts.level_norm import FixedLevelNorm
+from pestctl.backends.torch.shortcuts.stem import banded_stem
+from pestctl.backends.torch.shortcuts.transformer import fuse_transformers
 from pestctl.hardware import Hardware
 from pestctl.models.detector import Detector
+from pestctl.nn.backbone import PyramidBackbone
 from pestctl.nn.norms import LevelNorm
 
 
@@ -18,10 +25,11 @@ def optimise(detector: Detector, hardware: Hardware) -> None:
     """Rewrite, in place, a detector that is in evaluation mode and on the hardware's device."""
     on_cpu = hardware.device.type == "cpu"  # a GPU would lose more by the shortcuts' host waits than it gained
     if on_cpu:
-        shortcuts.defer_output_conv(detector)
+        defer_output_conv(detector)
     fuse_layers(detector, hardware)
+    fuse_transformers(detector, hardware)
     if on_cpu:
-        shortcuts.window_class_branch(detector)
+        window_class_branch(detector)
 
 
 def fuse_layers(detector: Detector, hardware: Hardware) -> None:
@@ -45,11 +53,14 @@ def fuse_layers(detector: Detector, hardware: Hardware) -> None:
             kernels[layer] = onednn.PackedConv(layer, activation)
             if activation:
                 kernels[activation] = nn.Identity()
-    fixed = {norm: shortcuts.FixedLevelNorm(norm) for norm in detector.modules() if type(norm) is LevelNorm}
+    fixed = {norm: FixedLevelNorm(norm) for norm in detector.modules() if type(norm) is LevelNorm}
     for replacements in (fixed, norms, kernels):
         replace_modules(detector, replacements)  # type: ignore[arg-type]
-    blocks = filter(shortcuts.FusedBottleneck.suits, detector.modules())
-    replace_modules(detector, {block: shortcuts.FusedBottleneck(block) for block in blocks})
+    for backbone in [module for module in detector.modules() if type(module) is PyramidBackbone]:
+        if hardware.device.type == "cpu":
+            replace_modules(backbone, banded_stem(backbone, flow, norms | kernels))
+    blocks = filter(FusedBottleneck.suits, detector.modules())
+    replace_modules(detector, {block: FusedBottleneck(block) for block in blocks})
 
 
 def _is_foldable(norm: nn.Module) -> bool:

@@ -16,7 +16,7 @@ def gumbel_noise(like: Tensor, printed: bool) -> Tensor:
 
 def binarise(grey: Tensor, thresholds: Tensor, grid: Grid) -> Tensor:
     """Eq. 1: [B, P, M] values from 0 to 1 and [B, L, M] thresholds -> masks of 0 and 1."""
-    masks = (grey >= thresholds[:, grid.levels]).float()
+    masks = (grey >= thresholds.index_select(1, grid.levels)).float()
     return torch.maximum(masks, masks[..., :1])  # a position that is scored needs a box
 
 

@@ -16,16 +16,16 @@ THRESHOLD_RANGE = (0.25, 0.5)  # Otsu splits even a level that is all background
 def otsu_thresholds(grey: Tensor, grid: Grid) -> Tensor:
     """Per image, level and mask: [B, P, M] values from 0 to 1 -> [B, L, M]."""
     images, _, masks = grey.shape
-    levels = len(grid.counts)
-    bins = (grey * (GREY_LEVELS - 1)).round().nan_to_num().long() + grid.levels[:, None] * GREY_LEVELS
-    counts = grey.new_zeros(images, levels * GREY_LEVELS, masks).scatter_add(1, bins, torch.ones_like(grey))
-    counts = counts.reshape(images, levels, GREY_LEVELS, masks)
-    below = counts.cumsum(2)
-    below_sum = (counts * torch.arange(GREY_LEVELS, device=grey.device)[:, None]).cumsum(2)
-    above, above_sum = below[:, :, -1:] - below, below_sum[:, :, -1:] - below_sum
+    levels, grey = len(grid.counts), grey.transpose(1, 2)  # the long axis last, along which arithmetic is vectorised
+    bins = (grey * (GREY_LEVELS - 1)).round().long().clamp(0, GREY_LEVELS - 1) + grid.levels * GREY_LEVELS
+    counts = grey.new_zeros(images, masks, levels * GREY_LEVELS).scatter_add(2, bins, torch.ones_like(grey))
+    counts = counts.reshape(images, masks, levels, GREY_LEVELS)
+    below = counts.cumsum(3)
+    below_sum = (counts * torch.arange(GREY_LEVELS, device=grey.device)).cumsum(3)
+    above, above_sum = below[..., -1:] - below, below_sum[..., -1:] - below_sum
     variance = below * above * (below_sum / below.clamp(min=1) - above_sum / above.clamp(min=1)).square()
-    best, split = variance.max(2)  # Eq. 9: the split with the most variance between its two sides
-    return torch.where(best > 0, (split + 0.5) / (GREY_LEVELS - 1), 0.5)
+    best, split = variance.max(3)  # Eq. 9: the split with the most variance between its two sides
+    return torch.where(best > 0, (split + 0.5) / (GREY_LEVELS - 1), 0.5).transpose(1, 2)
 
 
 class Threshold(nn.Module):

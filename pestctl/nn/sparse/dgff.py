@@ -11,7 +11,7 @@ def foreground_weights(foreground: Tensor, background: Tensor, where: Sites | Ma
     """From 0 to 1 for each row and channel: Eq. 13's weight of the foreground, over the sum of its two weights."""
     change = foreground - background
     with torch.autocast(change.device.type, enabled=False):
-        difference = change.float().abs()  # Eq. 10
+        difference = change.abs().float()  # Eq. 10
         spatial = 1 - torch.exp(-difference.square().mean(-1, keepdim=True))  # Eq. 11
         totals = where.level_sums(difference) + 1e-6
         relative = totals / totals.mean(-1, keepdim=True)

@@ -105,3 +105,8 @@ class SparseHead(Head):
         own = amms.binarise(gates.logits.detach().sigmoid(), gates.thresholds, grid)[..., 0]  # as at inference
         recall = 1 - (positives * (1 - own)).sum() / positives.sum().clamp(min=1)
         return Losses(terms, {"active_ratio": own.mean(), "mask_recall": recall})
+
+
+def local_heads(model: nn.Module) -> list[SparseHead]:
+    """The sparse heads that read only round their active positions. The printed fusion reads whole levels."""
+    return [head for head in model.modules() if type(head) is SparseHead and head.towers[0].fusion != "printed"]

@@ -42,8 +42,7 @@ class MaskedLevel:
         return self.mask.to(rows.dtype) * rows
 
     def from_coarsest(self, values: Tensor) -> tuple[Tensor, Tensor]:
-        positions = torch.arange(self.grid.positions, device=values.device).split(self.grid.counts)[self.level]
-        return self.gather(values.index_select(1, self.grid.coarsest_above(positions)))
+        return self.gather(values.index_select(1, self.grid.links.coarsest.split(self.grid.counts)[self.level]))
 
     def level_sums(self, rows: Tensor) -> Tensor:
         return self.mask.detach().mT @ rows

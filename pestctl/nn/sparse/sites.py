@@ -22,21 +22,15 @@ class Sites:
     def __init__(self, active: Tensor, grid: Grid) -> None:
         """`active` is [B, P] bool."""
         self.batch, self.grid = active.shape[0], grid
-        active = active.flatten()
+        active = active.reshape(-1)
         outside = active.shape[0]  # one extra position stands for the zero padding
         self.index, self.slots = self._list(active)
         self.images, self.positions = self.index // grid.positions, self.index % grid.positions
-        self.levels = grid.levels[self.positions]
-
-        taps = torch.arange(9, device=active.device)
-        across, down = taps % 3 - 1, taps // 3 - 1
-        cells, sizes = grid.cells[self.positions], grid.sizes[self.positions]
-        x, y, width, height = cells[:, :1] + across, cells[:, 1:] + down, sizes[:, :1], sizes[:, 1:]  # [N, 9]
-        inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
-        neighbours = torch.where(inside, self.index[:, None] + down * width + across, outside).flatten()
-
+        self.levels = grid.levels.index_select(0, self.positions)
+        steps = grid.links.steps.index_select(0, self.positions)
+        neighbours = (self.index[:, None] + steps).reshape(-1).clamp(max=outside)
         self.halo, table_rows = self._surround(active, neighbours)
-        self._reads = F.pad(table_rows, (0, 1))[neighbours]
+        self._reads = F.pad(table_rows, (0, 1)).index_select(0, neighbours)
 
     def _list(self, active: Tensor) -> tuple[Tensor, Tensor]:
         """`index`, and `slots` [B * P]: each position's place among the active rows from 1, or else 0."""
@@ -50,7 +44,7 @@ class Sites:
 
     def rows_of(self, index: Tensor) -> Tensor:
         """Where some of the active positions are among the rows."""
-        return self.slots[index] - 1
+        return self.slots.index_select(0, index) - 1
 
     def gather(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """[B, P, C] -> the active rows [N, C] and the halo's [Q, C]."""
@@ -65,10 +59,10 @@ class Sites:
     def convolve(self, conv: nn.Conv2d, rows: Tensor, halo: Tensor) -> Tensor:
         """A 1x1 or 3x3 `conv` at the active positions, from its input there [N, C] and on the halo [Q, C]: [N, O]."""
         if conv.kernel_size == (1, 1):
-            return pointwise(conv, rows)
+            return product(conv, rows)
         table = torch.cat([rows.new_zeros(1, conv.in_channels), rows, halo])
         patches = table.index_select(0, self._reads).reshape(-1, 9 * conv.in_channels)
-        return F.linear(patches, conv.weight.permute(0, 2, 3, 1).flatten(1), conv.bias)
+        return product(conv, patches)
 
     def normalise(self, norm: LevelNorm, rows: Tensor) -> Tensor:
         return norm.on_rows(rows, self.levels)
@@ -79,11 +73,9 @@ class Sites:
 
     def from_coarsest(self, values: Tensor) -> tuple[Tensor, Tensor]:
         """The coarsest level's [B, hw, C] -> its values above each active row [N, C] and each halo row [Q, C]."""
-        table, grid = values.flatten(0, 1), self.grid
-        rows, halo = (
-            table.index_select(0, i // grid.positions * values.shape[1] + grid.coarsest_above(i % grid.positions))
-            for i in (self.index, self.halo)
-        )
+        firsts = torch.arange(self.batch, device=values.device)[:, None] * values.shape[1]
+        table, above = values.flatten(0, 1), (firsts + self.grid.links.coarsest).reshape(-1)
+        rows, halo = (table.index_select(0, above.index_select(0, index)) for index in (self.index, self.halo))
         return rows, halo
 
     def level_sums(self, rows: Tensor) -> Tensor:
@@ -109,6 +101,13 @@ class Sites:
         return self.gather(torch.cat(list(map(join, sparse.split(counts, 1), features.split(counts, 1))), 1))
 
 
-def pointwise(conv: nn.Conv2d, rows: Tensor) -> Tensor:
-    """A 1x1 `conv` on [..., C] rows. ONNX Runtime's convolution fails on zero rows; its matrix product does not."""
-    return F.linear(rows, conv.weight.flatten(1), conv.bias)
+def product(conv: nn.Conv2d, patches: Tensor) -> Tensor:
+    """`conv` on [..., k * k * C] patches. ONNX Runtime's convolution fails on zero rows; its product does not."""
+    if not isinstance(conv, nn.Conv2d):  # a back end's stand-in
+        return conv.on_patches(patches)
+    return F.linear(patches, as_matrix(conv.weight), conv.bias)
+
+
+def as_matrix(kernel: Tensor) -> Tensor:
+    """[O, C, k, k] -> [O, k * k * C]."""
+    return kernel.permute(0, 2, 3, 1).flatten(1)

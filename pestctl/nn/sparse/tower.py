@@ -10,7 +10,7 @@ from pestctl.nn.grid import to_rows
 from pestctl.nn.head import HeadOptions
 from pestctl.nn.sparse import dgff
 from pestctl.nn.sparse.masked import MaskedLevel
-from pestctl.nn.sparse.sites import Sites, pointwise
+from pestctl.nn.sparse.sites import Sites, product
 from pestctl.nn.tower import Tower
 
 # Cells of the coarsest level: all of a close-up. A window, so that a model trained on crops suits whole photos too.
@@ -72,7 +72,7 @@ class SparseTower(Tower):
         """A pyramid's features are ten times as large as the foreground, and a background from them soon drowns it."""
         if conv is None:
             return torch.zeros_like(rows)
-        return pointwise(conv, F.layer_norm(rows, [conv.in_channels]) if self.normalises_background else rows)
+        return product(conv, F.layer_norm(rows, [conv.in_channels]) if self.normalises_background else rows)
 
     def _backgrounds(
         self, rows: Tensor, halo: Tensor, coarsest: Tensor, where: Sites | MaskedLevel
