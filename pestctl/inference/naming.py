@@ -11,12 +11,14 @@ from pestctl.inference.calibration import softmax
 from pestctl.inference.crops import CropEmbedder
 from pestctl.inference.examples import Examples, with_unknown
 from pestctl.inference.nms import SAME_INSECT_IOU, one_per_insect
+from pestctl.inference.rivals import Rivals
 from pestctl.inference.sources import Source, sharp_enough
 from pestctl.names import NOT_AN_INSECT, UNKNOWN
 from pestctl.overlaps import close_pairs
 from pestctl.structures import Array, Detections
 
 RANKED_NAMES, RANK_POWER = 5, 0.25  # for AP, an insect is listed under its likeliest names, scored as a scout would
+LEAST_SUPPORT = 0.25  # of an insect's score: what a name keeps that the detector does not see there at all
 
 
 def names_of(detector_classes: Sequence[str], species: Sequence[str]) -> tuple[str, ...]:
@@ -34,6 +36,7 @@ class Namer:
         self.classes = names_of(card.classes, self.settings.species)
         self._of_examples = self._labels([*self.settings.species, UNKNOWN])
         self._of_detector = self._labels(card.classes) if len(card.classes) > 1 else None
+        self._rivals = Rivals.of(card)
 
     @staticmethod
     def of(model: Model, device: str, precision: str) -> "Namer | None":
@@ -53,7 +56,8 @@ class Namer:
         insects = one_per_insect(per_class, 0 if self._of_detector is None else threshold)
         chances = self._chances(source, photo, insects)
         is_insect = chances.argmax(1) < len(self.classes)
-        named, ranked = self._name(insects[is_insect], chances[is_insect, :-1])
+        kept, chances = insects[is_insect], chances[is_insect, :-1]
+        named, ranked = self._name(kept, chances), _ranked(kept, self._support(kept, per_class), chances)
         if self._of_detector is not None:
             pairs = close_pairs(per_class.boxes, insects.boxes)
             rest = per_class[np.delete(np.arange(len(per_class)), pairs.first[pairs.ious > SAME_INSECT_IOU])]
@@ -83,12 +87,25 @@ class Namer:
         chances[rows, self._of_detector[insects.labels[rows]]] = chances[rows, unknown] * first[rows]
         chances[rows, unknown] = 0
 
-    def _name(self, insects: Detections, chances: Array) -> tuple[Detections, Detections]:
+    def _name(self, insects: Detections, chances: Array) -> Detections:
         labels, rows = chances.argmax(1), np.arange(len(insects))
         others = np.where(np.arange(len(self.classes)) == labels[:, None], 0, chances)[:, :-1]
         runners_up = np.where(others.any(1), others.argmax(1), -1)
-        named = Detections(insects.boxes, insects.scores, labels, chances[rows, labels], runners_up)
-        likeliest = np.argsort(-chances, 1)[:, :RANKED_NAMES]
-        shares = np.take_along_axis(chances, likeliest, 1) / chances.max(1, keepdims=True)
-        scores = (insects.scores[:, None] * shares**RANK_POWER).ravel()
-        return named, Detections(insects.boxes.repeat(likeliest.shape[1], 0), scores, likeliest.ravel())[scores > 0]
+        return Detections(insects.boxes, insects.scores, labels, chances[rows, labels], runners_up)
+
+    def _support(self, insects: Detections, per_class: Detections) -> Array:
+        """[N, len(classes)]: the detector's score for each name, or for the insect where it does not know the name."""
+        support = insects.scores[:, None].repeat(len(self.classes), 1)
+        if self._rivals and self._of_detector is not None:
+            is_species = (self._of_detector >= 0) & (self._of_detector < len(self.classes) - 1)
+            scores = np.exp(self._rivals.evidence(insects, per_class))[:, is_species]
+            support[:, self._of_detector[is_species]] = scores.clip(LEAST_SUPPORT * support[:, :1], support[:, :1])
+        return support
+
+
+def _ranked(insects: Detections, support: Array, chances: Array) -> Detections:
+    """The examples' doubts lower the detector's scores. The two err on different insects, so together they rank best."""
+    scores = support * (chances / chances.max(1, keepdims=True)) ** RANK_POWER
+    best = np.argsort(-scores, 1)[:, :RANKED_NAMES]
+    scores = np.take_along_axis(scores, best, 1).ravel()
+    return Detections(insects.boxes.repeat(best.shape[1], 0), scores, best.ravel())[scores > 0]

@@ -21,18 +21,18 @@ class Features(NamedTuple):
 class Normalise(nn.Module):
     """[B, H, W, 3] uint8 -> [B, 3, H, W]. `mean` and `std` are of pixels from 0 to 1."""
 
-    mean: Tensor
-    std: Tensor
+    scale: Tensor
+    shift: Tensor
 
     def __init__(self, mean: Sequence[float], std: Sequence[float]) -> None:
         super().__init__()
-        self.register_buffer("mean", torch.tensor(mean) * 255, persistent=False)
-        self.register_buffer("std", torch.tensor(std) * 255, persistent=False)
+        self.register_buffer("scale", 1 / (255 * torch.tensor(std)), persistent=False)
+        self.register_buffer("shift", -torch.tensor(mean) / torch.tensor(std), persistent=False)
 
     def forward(self, images: Tensor) -> Tensor:
         # Whole rows at a time: arithmetic along an axis of 3 is not vectorised, and takes ten times as long.
-        width = images.shape[2]
-        rows = images.flatten(2).float().sub_(self.mean.repeat(width)).div_(self.std.repeat(width))
+        width, rows = images.shape[2], images.flatten(2).to(self.scale.dtype)
+        rows = torch.addcmul(self.shift.repeat(width), rows, self.scale.repeat(width))
         return rows.reshape(images.shape).permute(0, 3, 1, 2)
 
 

@@ -58,6 +58,8 @@ def fuse_layers(detector: Detector, hardware: Hardware) -> None:
         replace_modules(detector, replacements)  # type: ignore[arg-type]
     for backbone in [module for module in detector.modules() if type(module) is PyramidBackbone]:
         if hardware.device.type == "cpu":
+            if (first := flow.sole_reader(backbone.normalise)) in kernels:
+                backbone.normalise.to(first.weight.dtype)
             replace_modules(backbone, banded_stem(backbone, flow, norms | kernels))
     blocks = filter(FusedBottleneck.suits, detector.modules())
     replace_modules(detector, {block: FusedBottleneck(block) for block in blocks})

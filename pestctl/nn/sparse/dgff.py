@@ -14,10 +14,9 @@ def foreground_weights(foreground: Tensor, background: Tensor, where: Sites | Ma
         difference = change.abs().float()  # Eq. 10
         spatial = 1 - torch.exp(-difference.square().mean(-1, keepdim=True))  # Eq. 11
         totals = where.level_sums(difference) + 1e-6
-        relative = totals / totals.mean(-1, keepdim=True)
-        channel = where.from_levels(relative / (1 + relative))  # Eq. 12
-        weight = spatial * channel
-        return (weight / (weight + (1 - spatial) * (1 - channel) + 1e-6)).to(change.dtype)
+        # Eq. 12 is r / (1 + r), for a channel's total r relative to the mean. Its denominator cancels in the weight.
+        weight = spatial * where.from_levels(totals / totals.mean(-1, keepdim=True))
+        return (weight / (weight + (1 + 1e-6 - spatial))).to(change.dtype)
 
 
 def fuse_as_printed(foreground: Tensor, background: Tensor) -> Tensor:
