@@ -104,7 +104,7 @@ class Namer:
 
 
 def _ranked(insects: Detections, support: Array, chances: Array) -> Detections:
-    """The examples' doubts lower the detector's scores. The two err on different insects, so together they rank best."""
+    """The examples' doubts lower the detector's scores. The two err on different insects, and rank best together."""
     scores = support * (chances / chances.max(1, keepdims=True)) ** RANK_POWER
     best = np.argsort(-scores, 1)[:, :RANKED_NAMES]
     scores = np.take_along_axis(scores, best, 1).ravel()

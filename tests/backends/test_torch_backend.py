@@ -61,6 +61,44 @@ def test_a_resnets_blocks_are_fused_with_their_shortcuts():
     np.testing.assert_allclose(backend(images, 0.0)[1], plain_result(detector, images)[1], rtol=1e-3, atol=1e-4)
 
 
+@pytest.mark.parametrize("backbone", ["resnet18", "mobilenetv4_conv_small", "mobilenetv3_small_050"])
+@pytest.mark.parametrize("batch", [1, 2])
+def test_a_stem_in_bands_gives_the_maps_of_the_whole_photo(monkeypatch, backbone, batch):
+    monkeypatch.setattr(stem, "BAND_PIXELS", 1)
+    detector = lively_model("fsaf", backbone=backbone)
+    fused, images = TorchBackend(detector, CPU).detector, torch.from_numpy(np.stack([noise(64, 224)] * batch))
+    (banded,) = modules_of(fused, stem.BandedStem)
+    bands = []
+    banded.layers.register_forward_pre_hook(lambda _, inputs: bands.append(inputs[0].shape[1]))
+    with torch.no_grad():
+        torch.testing.assert_close(fused.backbone(images), detector.backbone(images), rtol=1e-3, atol=2e-3)
+    assert banded.stride == 4 and len(bands) > 2 and max(bands) < 100
+
+
+@pytest.mark.skipif(not onednn.packing_works(torch.float32), reason="no oneDNN kernels on this processor")
+def test_any_number_of_rows_goes_through_a_few_shapes(monkeypatch):
+    monkeypatch.setattr(onednn, "_CHEAP_MACS", 128 * 24 * 5)
+    plain, rows = nn.Linear(24, 5).requires_grad_(False), torch.randn(3000, 24)
+    packed, shapes = onednn.PackedLinear(plain.weight, plain.bias), set()
+    packed.register_forward_pre_hook(lambda _, inputs: shapes.add(len(inputs[0])))
+    for count in [0, 1, 15, 16, 17, 128, 129, *np.random.default_rng(0).integers(3000, size=40)]:
+        torch.testing.assert_close(packed.in_blocks(rows[:count]), plain(rows[:count]), rtol=1e-4, atol=1e-5)
+    assert shapes == {16, 32, 64, 128, 256, 512, 1024, 2048}
+
+
+@pytest.mark.parametrize(("precision", "error"), [("fp32", 1e-4), ("bf16", 0.03)])
+@pytest.mark.parametrize("most_pairs", [0, 2**22])
+def test_a_fused_vit_gives_the_same_tokens(monkeypatch, precision, error, most_pairs):
+    monkeypatch.setattr(transformer, "MOST_TOKEN_PAIRS", most_pairs)
+    vit, hardware = lively_model("scout-accurate").backbone, choose_hardware("cpu", precision)
+    images = torch.from_numpy(noise(4 * vit.patch, 4 * vit.patch)[None])
+    fused = transformer.for_inference(vit, hardware)
+    assert bool(modules_of(fused, transformer.ProductAttention)) == (precision == "bf16")
+    with hardware.autocast():
+        tokens = fused.tokens(images)[0]
+    assert (tokens - vit.tokens(images)[0]).norm() < error * tokens.norm()
+
+
 def test_shapes_share_packed_weights_and_their_number_is_bounded(monkeypatch):
     monkeypatch.setattr(onednn, "_MOST_SHAPES", 3)
     detector = lively_model("fsaf")

@@ -48,6 +48,13 @@ def data_folder():
     return Path(os.environ["PESTCTL_DATA"])
 
 
+def confine_ultralytics(scratch):
+    """Before it is imported. It contacts the network and installs packages by default."""
+    if os.environ.get("YOLO_OFFLINE") != "true":
+        raise SystemExit("Set YOLO_OFFLINE=true, and run this under `unshare -n`.")
+    os.environ.update(YOLO_CONFIG_DIR=str(scratch), YOLO_AUTOINSTALL="false", YOLO_VERBOSE="false")
+
+
 def photos(kind, count):
     """Of the rice photos, those of the official test split, which no model has learnt from."""
     folder = data_folder() / FOLDERS[kind]

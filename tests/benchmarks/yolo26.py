@@ -6,8 +6,6 @@ Ultralytics is AGPL and contacts the network by default, so it has an environmen
 offline.
 """
 
-import os
-import sys
 from contextlib import chdir
 from math import ceil
 from pathlib import Path
@@ -61,8 +59,6 @@ def main():
     parser.add_argument("model")
     parser.add_argument("--peer", choices=["yolo26n", "yolo26s"], default="yolo26n")
     options = parser.parse_args()
-    if os.environ.get("YOLO_OFFLINE") != "true":
-        sys.exit("Set YOLO_OFFLINE=true, and run this under `unshare -n`.")
     kinds = {kind: harness.photos(kind, options.count) for kind in options.photos}
     detector, card = harness.detector_and_card(options.model)
     forms = {f"checkpoint, {name}": one for name, one in harness.predictors(detector, card, options).items()}
@@ -76,7 +72,7 @@ def main():
         size = data.input_size(*image_size(paths[0])) if data.fit == "crops" else (data.size, data.size)
         width, height = (ceil(side / 32) * 32 for side in size)
         with TemporaryDirectory() as scratch:
-            os.environ.update(YOLO_CONFIG_DIR=scratch, YOLO_AUTOINSTALL="false", YOLO_VERBOSE="false")
+            harness.confine_ultralytics(scratch)
             title = f"{kind} photos, {options.peer} at {width}x{height}"
             with harness.peers_apart(peers, options.peer, options.device, width, height, Path(scratch)) as others:
                 harness.compare(title, ours, others, paths, options.repeats)

@@ -3,7 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pestctl.card import Card
+from pestctl.card import Card, ExampleSettings
+from pestctl.inference.crops import CropEmbedder
+from pestctl.inference.examples import fit_examples
+from pestctl.inference.naming import Namer
 from pestctl.inference.predictor import Predictor
 from pestctl.inference.rivals import SAME_PLACE_IOU, Rivals
 from pestctl.metrics.names import name_figures, name_sharpness
@@ -34,6 +37,21 @@ def test_a_rival_under_the_threshold_is_the_runner_up(threshold):
     found = predictor(name_sharpness=1)(PHOTO, threshold)
     assert (found.labels.tolist(), found.runners_up.tolist()) == ([2, 0], [1, -1])
     assert found.name_probabilities == pytest.approx([0.8 / 1.05, 0.7 / 0.8])
+
+
+def test_ap_ranks_a_name_by_the_detector_and_the_examples_together():
+    species, embeddings = ("beetle", "moth", "wasp"), np.eye(3, dtype=np.float32)
+    settings = ExampleSettings(
+        species=species, unknown_bar=0, sharpness=3, backbone=None, crop_size=8, params=0, macs=0
+    )
+    model = predictor(examples=settings)
+    alike_to_all = CropEmbedder(lambda crops: np.ones((len(crops), 3)), 8)
+    namer = Namer(model.card, fit_examples(embeddings, np.arange(3), np.arange(3))[0], alike_to_all)
+    ranked = Predictor(Fixed(), model.card, namer).result(PHOTO, 0.75, floor=0.05).per_class
+    first = ranked[ranked.boxes[:, 0] == 0]
+    scores = dict(zip((namer.classes[label] for label in first.labels), first.scores, strict=True))
+    # The detector saw a moth and hardly a beetle, and knows no wasp.
+    assert [scores[name] for name in species] == pytest.approx([0.2, 0.8, 0.8])
 
 
 def test_a_model_of_one_class_has_no_name_probability():
