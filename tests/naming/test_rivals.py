@@ -42,10 +42,10 @@ def test_a_rival_under_the_threshold_is_the_runner_up(threshold):
 def test_ap_ranks_a_name_by_the_detector_and_the_examples_together():
     species, embeddings = ("beetle", "moth", "wasp"), np.eye(3, dtype=np.float32)
     settings = ExampleSettings(
-        species=species, unknown_bar=0, sharpness=3, backbone=None, crop_size=8, params=0, macs=0
+        species=species, unknown_bar=0, sharpness=3, backbone=None, crop_size=16, params=0, macs=0
     )
     model = predictor(examples=settings)
-    alike_to_all = CropEmbedder(lambda crops: np.ones((len(crops), 3)), 8)
+    alike_to_all = CropEmbedder(lambda crops: np.ones((len(crops), 3)), 16)
     namer = Namer(model.card, fit_examples(embeddings, np.arange(3), np.arange(3))[0], alike_to_all)
     ranked = Predictor(Fixed(), model.card, namer).result(PHOTO, 0.75, floor=0.05).per_class
     first = ranked[ranked.boxes[:, 0] == 0]
