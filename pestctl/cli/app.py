@@ -1,5 +1,6 @@
 """The command line: which commands there are, and how a failure becomes a message and an exit status."""
 
+import atexit
 import gc
 import io
 import json
@@ -60,8 +61,9 @@ def _fail(message: str, status: int, as_json: bool) -> NoReturn:
 
 
 def _collect_less_garbage() -> None:
-    """Python would search torch's objects again and again while importing it."""
+    """Python would search torch's objects again and again while importing it, and for most of a second at exit."""
     gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
 
 
 def main(arguments: list[str] | None = None) -> None:

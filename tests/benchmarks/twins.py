@@ -3,6 +3,8 @@
 python -m tests.benchmarks.twins runs/retinanet-ascbf runs/retinanet
 """
 
+from functools import partial
+
 from pestctl.backends.onnx import exporting
 from pestctl.backends.onnx.model import Details, OnnxModel
 from pestctl.inference.predictor import Predictor
@@ -13,6 +15,11 @@ def exported(detector, card):
     """Traced from the detector as it stands, so that an assumed mask is kept."""
     graph = OnnxModel.of(exporting.trace(detector), card, Details(params=0, thop_extra=0), {})
     return Predictor(graph.backend(), card)
+
+
+def as_folder(predictor, paths):
+    """As `predict` goes through them, side by side."""
+    return list(predictor.stream(paths))
 
 
 def main():
@@ -31,6 +38,11 @@ def main():
         for kind, paths in kinds.items():
             ours, twin = {options.model: forms[0][form]}, {options.twin: forms[1][form]}
             harness.compare(f"{form}, {kind} photos", ours, twin, paths, options.repeats)
+            if form == "ONNX":
+                ours, twin = ({name: partial(as_folder, one) for name, one in side.items()} for side in (ours, twin))
+                harness.compare(
+                    f"{form}, all {len(paths)} {kind} photos as a folder", ours, twin, [paths], options.repeats
+                )
 
 
 if __name__ == "__main__":

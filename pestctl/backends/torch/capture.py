@@ -23,6 +23,7 @@ class CudaGraphs:
 
     def __call__(self, network: Network, images: Tensor) -> Network:
         graph, given = torch.cuda.CUDAGraph(), images.clone()
+        network(given)  # so that the grid's tables are in their cache: one built during capture would hold no values
         with torch.cuda.device(images.device), torch.cuda.graph(graph, self._pool, capture_error_mode="thread_local"):
             outputs = network(given)
 

@@ -3,9 +3,11 @@
 from typing import Literal
 
 import torch
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
 from pestctl.models.yolox.blocks import CSP, SPP, Conv, conv3x3
+from pestctl.nn.backbone import Normalise
 
 # bgr: blue first, 0 to 255, as official weights since August 2021 expect. imagenet: normalised RGB, as older ones do.
 InputConvention = Literal["bgr", "imagenet"]
@@ -14,19 +16,14 @@ InputConvention = Literal["bgr", "imagenet"]
 class Focus(nn.Module):
     """[B, H, W, 3] uint8 RGB -> [B, channels, H/2, W/2], by stacking each 2×2 block of pixels and convolving."""
 
-    mean: Tensor
-    std: Tensor
-
     def __init__(self, channels: int, convention: InputConvention) -> None:
         super().__init__()
         self.convention = convention
         self.conv = Conv(12, channels, 3)
-        self.register_buffer("mean", torch.tensor([0.485, 0.456, 0.406]) * 255, persistent=False)
-        self.register_buffer("std", torch.tensor([0.229, 0.224, 0.225]) * 255, persistent=False)
+        self.normalise = Normalise(IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD)
 
     def forward(self, images: Tensor) -> Tensor:
-        pixels = images.float()
-        pixels = pixels.flip(3) if self.convention == "bgr" else (pixels - self.mean) / self.std
+        pixels = images.float().flip(3) if self.convention == "bgr" else self.normalise(images).permute(0, 2, 3, 1)
         # Down before across, unlike pixel_unshuffle: official weights depend on this order.
         stacked = torch.cat([pixels[:, row::2, column::2] for column in (0, 1) for row in (0, 1)], 3)
         return self.conv(stacked.permute(0, 3, 1, 2))
