@@ -1,6 +1,7 @@
 # Close-up photos, with a model small enough for a field device.
 model:
   name: scout-fast
+  positives: 24
 data:
   size: 192
   fit: stretch

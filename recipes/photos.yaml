@@ -1,6 +1,7 @@
 # Close-up photos, for the best names and boxes: a small head on a frozen DINOv2.
 model:
   name: scout-accurate
+  positives: 40
 data:
   size: 224
   fit: stretch
