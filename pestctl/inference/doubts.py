@@ -18,13 +18,16 @@ MOST_GLARE = 0.06  # of the card
 LEAST_SIDE = 64  # of any photo's longer side
 LEAST_CARD_PIXELS, LEAST_INSECT = 350_000, 5.5
 _THUMBNAIL, _WINDOW, _CELLS = 160, 32, 5
-_BLURS = (1.0, 2.5)
+_BLURS, _RIM = (1.0, 2.5), 6
+_PIXELS = np.eye(_WINDOW, dtype=np.float32)
+# [2, W - 2 rim, W]: each blur along one axis of a window, as a matrix that leaves out the rim.
+_BLURRING = np.stack([cv2.GaussianBlur(_PIXELS, (1, 0), 0, sigmaY=blur)[_RIM:-_RIM] for blur in _BLURS])
 
 
 def doubts_about(photo: Photo, scale: float, is_trap: bool, insect_size: float) -> tuple[str, ...]:
     """`scale` is the one at which the model saw the photo; `insect_size` is the typical one, in the photo's pixels."""
     step = ceil(max(photo.pixels.shape) / _THUMBNAIL)
-    thumbnail = np.ascontiguousarray(photo.pixels[::step, ::step])
+    thumbnail = photo.pixels[::step].take(np.arange(0, photo.pixels.shape[1], step), 1)
     is_small = max(photo.width, photo.height) < LEAST_SIDE or (is_trap and _is_small_card(photo, insect_size))
     judged_at = min(scale, FINEST_JUDGED, LARGEST_JUDGED / insect_size if is_trap and insect_size else scale)
     brightness = brightness_of(thumbnail)
@@ -52,8 +55,8 @@ def strongest_channel(pixels: Array) -> Array:
 
 def brightness_of(thumbnail: Array) -> float:
     """Of the brightest fiftieth, so that a lit insect or card before a black ground is not dark."""
-    values = strongest_channel(thumbnail).ravel()
-    return float(np.partition(values, rank := int(0.98 * values.size))[rank])
+    darker = cv2.calcHist([strongest_channel(thumbnail)], [0], None, [256], [0, 256]).cumsum()
+    return float(darker.searchsorted(0.98 * darker[-1], "right"))
 
 
 def blur_of(photo: Photo, thumbnail: Array, step: int, scale: float, brightness: float) -> float:
@@ -63,16 +66,22 @@ def blur_of(photo: Photo, thumbnail: Array, step: int, scale: float, brightness:
     blurred one way only, so the worst of four directions counts.
     """
     side = max(2, round(_WINDOW / scale * photo.pixels.shape[1] / photo.width))
-    windows = [cv2.getRectSubPix(photo.pixels, (side, side), (x * step, y * step)) for x, y in _edges(thumbnail)]
-    strip = cv2.cvtColor(resize(np.concatenate(windows), _WINDOW, _WINDOW * len(windows)), cv2.COLOR_RGB2GRAY).astype(
-        np.float32
-    )
-    fine, coarse = (_slopes(cv2.GaussianBlur(strip, (0, 0), blur)) for blur in _BLURS)  # [4, windows]
+    strip = np.concatenate([_window(photo.pixels, x * step, y * step, side) for x, y in _edges(thumbnail)])
+    grey = cv2.cvtColor(resize(strip, _WINDOW, _WINDOW * len(strip) // side), cv2.COLOR_RGB2GRAY)
+    fine, coarse = _slopes(grey.reshape(-1, _WINDOW, _WINDOW).astype(np.float32))  # each [4, windows]
     ratios = (fine / coarse.clip(min=1e-3)).clip(min=1.001) ** 2
     blurs = np.sqrt(((_BLURS[1] ** 2 - ratios * _BLURS[0] ** 2) / (ratios - 1)).clip(min=0))
     is_edge = (coarse > 0.006 * (brightness + 10)) & (coarse > 0.3 * coarse.max(0))
     judged = [own[edges] for own, edges in zip(blurs, is_edge, strict=True)]
     return max((median(own.tolist()) for own in judged if len(own) >= 4), default=0)
+
+
+def _window(pixels: Array, x: int, y: int, side: int) -> Array:
+    """A square round a point. Past the photo's edge, the last pixel is repeated."""
+    left, top = x - side // 2, y - side // 2
+    if min(left, top, pixels.shape[1] - left - side, pixels.shape[0] - top - side) >= 0:
+        return pixels[top : top + side, left : left + side]
+    return cv2.getRectSubPix(pixels, (side, side), (left + (side - 1) / 2, top + (side - 1) / 2))
 
 
 def _edges(thumbnail: Array) -> list[tuple[int, int]]:
@@ -84,12 +93,13 @@ def _edges(thumbnail: Array) -> list[tuple[int, int]]:
     return [(x + across, y + down) for (x, y), (across, down) in zip(corners, best, strict=True)]
 
 
-def _slopes(strip: Array) -> Array:
-    """[N * W, W] -> [4, N]: the steepest slope across, down and along both diagonals, away from each window's rim."""
-    inner = strip.reshape(-1, _WINDOW, _WINDOW)[:, 6:-6, 6:-6]
-    corner, right, below, opposite = inner[:, :-1, :-1], inner[:, :-1, 1:], inner[:, 1:, :-1], inner[:, 1:, 1:]
-    steps = np.stack([right - corner, below - corner, (opposite - corner) / 2**0.5, (below - right) / 2**0.5])
-    return abs(steps).reshape(4, len(inner), -1).max(2)
+def _slopes(windows: Array) -> Array:
+    """[N, W, W] -> [2, 4, N]: after each blur, the steepest slope across, down and along both diagonals."""
+    blurred = _BLURRING[:, None] @ windows @ _BLURRING[:, None].swapaxes(2, 3)
+    maps = np.ascontiguousarray(blurred.transpose(2, 3, 0, 1))  # the windows last, so that whole rows are vectorised
+    corner, right, below, opposite = maps[:-1, :-1], maps[:-1, 1:], maps[1:, :-1], maps[1:, 1:]
+    steps = right - corner, below - corner, opposite - corner, below - right
+    return np.stack([abs(step).max(0).max(0) for step in steps], 1) / np.sqrt([[1], [1], [2], [2]])
 
 
 def glare_of(thumbnail: Array) -> float:
