@@ -56,10 +56,10 @@ def fuse_layers(detector: Detector, hardware: Hardware) -> None:
     fixed = {norm: FixedLevelNorm(norm) for norm in detector.modules() if type(norm) is LevelNorm}
     for replacements in (fixed, norms, kernels):
         replace_modules(detector, replacements)  # type: ignore[arg-type]
-    for backbone in [module for module in detector.modules() if type(module) is PyramidBackbone]:
-        if hardware.device.type == "cpu":
-            if (first := flow.sole_reader(backbone.normalise)) in kernels:
-                backbone.normalise.to(first.weight.dtype)
+    if hardware.device.type == "cpu":
+        for backbone in [module for module in detector.modules() if type(module) is PyramidBackbone]:
+            if (first := flow.sole_reader(backbone.normalise)) in kernels and not flow.ran_in_float32(first):
+                backbone.normalise.to(hardware.dtype)  # that convolution would round the pixels anyway
             replace_modules(backbone, banded_stem(backbone, flow, norms | kernels))
     blocks = filter(FusedBottleneck.suits, detector.modules())
     replace_modules(detector, {block: FusedBottleneck(block) for block in blocks})
